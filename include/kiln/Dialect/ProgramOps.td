@@ -1,0 +1,59 @@
+// The ops that frame a computation.
+include "kiln/Dialect/Types.td"
+include "mlir/IR/OpAsmInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Kiln_Frame<string mnemonic, list<Trait> traits = []> : Op<Kiln_Dialect, mnemonic, traits>;
+class Kiln_Declaration<string mnemonic> : Kiln_Frame<mnemonic, [HasParent<"ProgramOp">]>;
+
+def ProgramOp : Kiln_Frame<"program", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
+  let summary = "A whole program. `dims` lists its named dimensions, in the order that callers pass them";
+  let arguments = (ins Kiln_DimsAttr:$dims);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$dims attr-dict-with-keyword $region";
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins "ArrayRef<Expr>":$dims)>];
+  let hasRegionVerifier = 1;
+}
+
+def InputOp : Kiln_Declaration<"input"> {
+  let summary = "A tensor that the caller passes, with the range of its values if one is declared";
+  let arguments = (ins StrAttr:$name, OptionalAttr<DenseF64ArrayAttr>:$range);
+  let results = (outs Kiln_Tensor:$result);
+  let assemblyFormat = "$name attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def WeightOp : Kiln_Frame<"weight", [HasParent<"ProgramOp">, Pure]> {
+  let summary = "A tensor stored under `key` in `file`, which is relative to the program's folder";
+  let arguments = (ins StrAttr:$name, StrAttr:$file, StrAttr:$key);
+  let results = (outs Kiln_Tensor:$result);
+  let assemblyFormat = "$name `from` $file `key` $key attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
+}
+
+def OutputOp : Kiln_Declaration<"output"> {
+  let summary = "A tensor that the caller receives";
+  let arguments = (ins StrAttr:$name, Kiln_Tensor:$value);
+  let assemblyFormat = "$name `=` $value attr-dict `:` qualified(type($value))";
+}
+
+def BlueprintOp : Kiln_Frame<"blueprint",
+    [IsolatedFromAbove, RecursiveMemoryEffects, SingleBlock, HasParent<"ProgramOp">]> {
+  let summary = "One fused kernel. It reads its inputs from memory, and writes what it yields";
+  let arguments = (ins Variadic<Kiln_Tensor>:$inputs, OptionalAttr<StrAttr>:$kind);
+  let results = (outs Variadic<Kiln_Tensor>:$outputs);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    ($kind^)? `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs) $region
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::ValueRange getYielded() { return getBody()->back().getOperands(); }
+  }];
+}
+
+def YieldOp : Kiln_Frame<"yield", [HasParent<"BlueprintOp">, Pure, Terminator]> {
+  let arguments = (ins Variadic<Kiln_Tensor>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}

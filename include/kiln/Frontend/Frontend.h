@@ -1,0 +1,33 @@
+// Reading and writing programs.
+#ifndef KILN_FRONTEND_FRONTEND_H
+#define KILN_FRONTEND_FRONTEND_H
+
+#include "kiln/Dialect/Ops.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <map>
+
+namespace kiln {
+
+/// What the command line may change in a program as it is read.
+struct Overrides {
+  /// New bounds for named dimensions. Equal bounds fix the size.
+  std::map<std::string, std::pair<int64_t, int64_t>> dims;
+  /// New values for `param` statements, in the text language.
+  std::map<std::string, std::string> params;
+};
+
+/// Reads and verifies the main buffer of `sources`, in the format that the
+/// buffer's name ends with. Gives null after reporting errors to `context`.
+mlir::OwningOpRef<ProgramOp> readProgram(llvm::SourceMgr &sources,
+                                         MLIRContext &context,
+                                         const Overrides &overrides);
+
+/// Both write an unfused program so that `readProgram` gives it back.
+void writeText(ProgramOp program, raw_ostream &os);
+void writeJSON(ProgramOp program, raw_ostream &os);
+
+} // namespace kiln
+
+#endif // KILN_FRONTEND_FRONTEND_H

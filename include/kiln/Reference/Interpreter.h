@@ -1,0 +1,29 @@
+// The reference: each op correctly rounded to its type, and each sum exact and
+// then rounded. On purpose, it shares no index map, evaluator or math routine
+// with code generation.
+#ifndef KILN_REFERENCE_INTERPRETER_H
+#define KILN_REFERENCE_INTERPRETER_H
+
+#include "kiln/Dialect/Ops.h"
+#include "kiln/Tensor/Tensor.h"
+
+namespace kiln {
+
+/// The size of each named dimension.
+using Sizes = std::map<std::string, int64_t, std::less<>>;
+
+int64_t evaluate(const Expr &extent, const Sizes &sizes);
+Tensor::Extents evaluate(ArrayRef<Expr> shape, const Sizes &sizes);
+
+/// The outputs of `program`, fused or not. `declared` gives the value of each
+/// kiln.input and kiln.weight.
+NamedTensors interpret(ProgramOp program, const Sizes &sizes,
+                       function_ref<Tensor(Operation *)> declared);
+
+/// What `blueprint` yields for these inputs.
+SmallVector<Tensor> interpret(BlueprintOp blueprint, const Sizes &sizes,
+                              ArrayRef<Tensor> inputs);
+
+} // namespace kiln
+
+#endif // KILN_REFERENCE_INTERPRETER_H

@@ -1,0 +1,281 @@
+// The normal form, and the ring operations on it.
+#include "kiln/Index/Expr.h"
+
+#include "Arithmetic.h"
+
+#include <numeric>
+
+namespace kiln {
+
+using AtomRef = std::shared_ptr<const Atom>;
+
+struct Expr::Sum {
+  SmallVector<Term, 4> terms;
+  int64_t min = 0, max = 0;
+  size_t hash = 0;
+};
+
+static std::strong_ordering compareAtoms(const AtomRef &a, const AtomRef &b) {
+  return a == b ? std::strong_ordering::equal : *a <=> *b;
+}
+
+static std::strong_ordering compareFactors(const Term &a, const Term &b) {
+  return std::lexicographical_compare_three_way(
+      a.factors.begin(), a.factors.end(), b.factors.begin(), b.factors.end(),
+      compareAtoms);
+}
+
+static std::pair<int64_t, int64_t> rangeOf(const Term &term) {
+  std::pair range{term.coefficient, term.coefficient};
+  for (const AtomRef &factor : term.factors)
+    range = std::minmax({saturatingMul(range.first, factor->min),
+                         saturatingMul(range.first, factor->max),
+                         saturatingMul(range.second, factor->min),
+                         saturatingMul(range.second, factor->max)});
+  return range;
+}
+
+Expr::Expr(int64_t constant) : offset(saturate(constant)) {}
+
+Expr::Expr(AtomRef atom) : Expr({Term{1, {std::move(atom)}}}, 0) {}
+
+Expr::Expr(SmallVector<Term, 4> terms, int64_t constant) : Expr(constant) {
+  llvm::sort(terms, [](const Term &a, const Term &b) {
+    return compareFactors(a, b) < 0;
+  });
+  Sum merged;
+  for (Term &term : terms) {
+    if (term.factors.empty()) {
+      offset = saturatingAdd(offset, term.coefficient);
+    } else if (!merged.terms.empty() &&
+               compareFactors(merged.terms.back(), term) == 0) {
+      int64_t &coefficient = merged.terms.back().coefficient;
+      coefficient = saturatingAdd(coefficient, term.coefficient);
+    } else {
+      merged.terms.push_back(std::move(term));
+    }
+  }
+  llvm::erase_if(merged.terms, [](Term &term) { return !term.coefficient; });
+  if (merged.terms.empty())
+    return;
+  for (const Term &term : merged.terms) {
+    auto [low, high] = rangeOf(term);
+    merged.min = saturatingAdd(merged.min, low);
+    merged.max = saturatingAdd(merged.max, high);
+    for (const AtomRef &atom : term.factors)
+      merged.hash =
+          llvm::hash_combine(merged.hash, term.coefficient, atom->kind,
+                             atom->name, atom->lhs, atom->rhs);
+  }
+  sum = std::make_shared<const Sum>(std::move(merged));
+}
+
+Expr Expr::dim(StringRef name, int64_t min, int64_t max) {
+  if (min == max)
+    return min;
+  return Expr(std::make_shared<const Atom>(
+      Atom{Atom::Dim, name.str(), 0, 0, saturate(min), saturate(max)}));
+}
+
+Expr Expr::index(StringRef name, const Expr &extent) {
+  if (extent.max() <= 1)
+    return 0;
+  return Expr(std::make_shared<const Atom>(
+      Atom{Atom::Index, name.str(), extent, 0, 0, extent.max() - 1}));
+}
+
+ArrayRef<Term> Expr::terms() const {
+  return sum ? ArrayRef<Term>(sum->terms) : ArrayRef<Term>();
+}
+
+const Atom *Expr::asAtom() const {
+  if (offset != 0 || terms().size() != 1)
+    return nullptr;
+  const Term &term = terms().front();
+  if (term.coefficient != 1 || term.factors.size() != 1)
+    return nullptr;
+  return term.factors.front().get();
+}
+
+int64_t Expr::min() const {
+  return sum ? saturatingAdd(sum->min, offset) : offset;
+}
+
+int64_t Expr::max() const {
+  return sum ? saturatingAdd(sum->max, offset) : offset;
+}
+
+int64_t Expr::divisor() const {
+  int64_t result = std::abs(offset);
+  for (const Term &term : terms())
+    result = std::gcd(result, term.coefficient);
+  return result;
+}
+
+void Expr::forEachVariable(function_ref<void(const Expr &)> visit) const {
+  for (const Term &term : terms())
+    for (const AtomRef &atom : term.factors) {
+      if (atom->isVariable()) {
+        visit(Expr(atom));
+        continue;
+      }
+      atom->lhs.forEachVariable(visit);
+      atom->rhs.forEachVariable(visit);
+    }
+}
+
+static bool atomUses(const Atom &atom, const Expr &variable) {
+  if (atom.isVariable())
+    return &atom == variable.asAtom() || atom == *variable.asAtom();
+  return atom.lhs.uses(variable) || atom.rhs.uses(variable);
+}
+
+bool Expr::uses(const Expr &variable) const {
+  if (variable.isConstant())
+    return false;
+  for (const Term &term : terms())
+    for (const AtomRef &atom : term.factors)
+      if (atomUses(*atom, variable))
+        return true;
+  return false;
+}
+
+std::optional<Expr> Expr::strideOf(const Expr &variable) const {
+  if (variable.isConstant())
+    return 0;
+  SmallVector<Term, 4> stride;
+  for (const Term &term : terms()) {
+    Term rest{term.coefficient, {}};
+    int occurrences = 0;
+    for (const AtomRef &atom : term.factors) {
+      if (!atomUses(*atom, variable))
+        rest.factors.push_back(atom);
+      else if (!atom->isVariable() || ++occurrences > 1)
+        return std::nullopt;
+    }
+    if (occurrences)
+      stride.push_back(std::move(rest));
+  }
+  return Expr(std::move(stride), 0);
+}
+
+Expr Expr::substitute(
+    function_ref<std::optional<Expr>(const Expr &)> replace) const {
+  SmallVector<Term, 4> result;
+  for (const Term &term : terms()) {
+    Expr value = term.coefficient;
+    for (const AtomRef &atom : term.factors) {
+      Expr factor(atom);
+      if (atom->isVariable()) {
+        factor = replace(factor).value_or(factor);
+      } else {
+        Expr lhs = atom->lhs.substitute(replace);
+        Expr rhs = atom->rhs.substitute(replace);
+        if (lhs != atom->lhs || rhs != atom->rhs)
+          factor = apply(atom->kind, lhs, rhs);
+      }
+      value = value * factor;
+    }
+    llvm::append_range(result, value.terms());
+    result.push_back({value.constant(), {}});
+  }
+  return rejoinRemainders(Expr(std::move(result), offset));
+}
+
+Expr Expr::substitute(const Expr &variable, const Expr &value) const {
+  if (!uses(variable))
+    return *this;
+  return substitute([&](const Expr &found) {
+    return found == variable ? std::optional(value) : std::nullopt;
+  });
+}
+
+std::strong_ordering Expr::operator<=>(const Expr &other) const {
+  if (auto order = offset <=> other.offset; order != 0 || sum == other.sum)
+    return order;
+  return std::lexicographical_compare_three_way(
+      terms().begin(), terms().end(), other.terms().begin(),
+      other.terms().end(), [](const Term &a, const Term &b) {
+        auto order = a.coefficient <=> b.coefficient;
+        return order != 0 ? order : compareFactors(a, b);
+      });
+}
+
+bool Expr::operator==(const Expr &other) const {
+  if (sum && other.sum && sum->hash != other.sum->hash)
+    return false;
+  return (*this <=> other) == 0;
+}
+
+llvm::hash_code hash_value(const Expr &expr) {
+  return llvm::hash_combine(expr.offset, expr.sum ? expr.sum->hash : 0);
+}
+
+Expr operator+(const Expr &a, const Expr &b) {
+  int64_t constant = saturatingAdd(a.constant(), b.constant());
+  if (a.isConstant() && b.isConstant())
+    return constant;
+  if (a == 0 || b == 0)
+    return a == 0 ? b : a;
+  SmallVector<Term, 4> terms(a.terms());
+  llvm::append_range(terms, b.terms());
+  return rejoinRemainders(Expr(std::move(terms), constant));
+}
+
+Expr operator-(const Expr &a, const Expr &b) { return a + b * -1; }
+
+Expr operator*(const Expr &a, const Expr &b) {
+  int64_t constant = saturatingMul(a.constant(), b.constant());
+  if (a.isConstant() && b.isConstant())
+    return constant;
+  if (a == 1 || b == 1)
+    return a == 1 ? b : a;
+  SmallVector<Term, 4> terms;
+  for (const Term &x : b.terms())
+    terms.push_back({saturatingMul(x.coefficient, a.constant()), x.factors});
+  for (const Term &x : a.terms()) {
+    terms.push_back({saturatingMul(x.coefficient, b.constant()), x.factors});
+    for (const Term &y : b.terms()) {
+      Term both{saturatingMul(x.coefficient, y.coefficient), {}};
+      std::ranges::merge(x.factors, y.factors, std::back_inserter(both.factors),
+                         [](const AtomRef &p, const AtomRef &q) {
+                           return compareAtoms(p, q) < 0;
+                         });
+      terms.push_back(std::move(both));
+    }
+  }
+  return {std::move(terms), constant};
+}
+
+Expr product(ArrayRef<Expr> extents) {
+  return std::accumulate(extents.begin(), extents.end(), Expr(1),
+                         std::multiplies<>());
+}
+
+Expr linearize(ArrayRef<Expr> index, ArrayRef<Expr> shape) {
+  Expr position = 0;
+  for (auto [i, extent] : llvm::zip_equal(index, shape))
+    position = position * extent + i;
+  return position;
+}
+
+Index delinearize(const Expr &position, ArrayRef<Expr> shape) {
+  Index index(shape.size(), 0);
+  if (llvm::is_contained(shape, 0))
+    return index;
+  // Leading axes of extent one stay at zero, and the first other axis takes
+  // all that is left, so that it needs no remainder.
+  size_t first = 0;
+  while (first + 1 < shape.size() && shape[first] == 1)
+    ++first;
+  Expr stride = 1;
+  for (size_t axis = shape.size(); axis-- > first;) {
+    index[axis] = floorDiv(position, stride);
+    if (axis > first)
+      index[axis] = mod(index[axis], shape[axis]);
+    stride = stride * shape[axis];
+  }
+  return index;
+}
+
+} // namespace kiln

@@ -1,0 +1,63 @@
+# The ways to declare a library, a program and generated code.
+
+add_library(KilnOptions INTERFACE)
+target_link_libraries(KilnOptions INTERFACE KilnToolchain)
+target_include_directories(KilnOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(KilnOptions SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/include)
+target_compile_options(KilnOptions INTERFACE
+  -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
+  -Wno-c23-extensions -ffp-contract=off -ffunction-sections -fdata-sections
+  -fno-pie "SHELL:-Xclang -fno-pch-timestamp" --embed-dir=${PROJECT_SOURCE_DIR})
+
+# Every source shares one precompiled header, of other projects' headers only.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
+add_library(KilnPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
+target_link_libraries(KilnPrecompiled PRIVATE KilnOptions)
+target_precompile_headers(KilnPrecompiled PRIVATE
+  <llvm/ADT/MapVector.h> <llvm/ADT/SetVector.h> <llvm/ADT/StringExtras.h>
+  <llvm/ADT/TypeSwitch.h> <llvm/Support/Error.h> <llvm/Support/FormatVariadic.h>
+  <mlir/Bytecode/BytecodeOpInterface.h> <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h>
+  <mlir/IR/BuiltinTypes.h> <mlir/IR/DialectImplementation.h> <mlir/IR/IRMapping.h>
+  <mlir/IR/OpImplementation.h> <mlir/IR/PatternMatch.h>
+  <mlir/Interfaces/InferTypeOpInterface.h> <mlir/Interfaces/SideEffectInterfaces.h>
+  <mlir/Pass/Pass.h> <map> <set> <variant>)
+
+add_custom_target(KilnGenerated)
+
+function(kiln_configure target)
+  target_link_libraries(${target} PUBLIC KilnOptions)
+  target_precompile_headers(${target} REUSE_FROM KilnPrecompiled)
+  add_dependencies(${target} KilnGenerated)
+endfunction()
+
+# kiln_library(NAME [dependency...]): every .cpp file in the present folder.
+function(kiln_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(${name} STATIC ${sources})
+  kiln_configure(${name})
+  target_link_libraries(${name} PUBLIC ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY KILN_LIBRARIES ${name})
+endfunction()
+
+# kiln_program(NAME [dependency...]): likewise.
+function(kiln_program name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name} ${sources})
+  kiln_configure(${name})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+# kiln_tablegen(FILE.td OUTPUT flag...)
+function(kiln_tablegen source output)
+  cmake_path(GET source PARENT_PATH folder)
+  file(GLOB siblings CONFIGURE_DEPENDS ${folder}/*.td)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  add_custom_command(OUTPUT ${folder}/${output}
+    COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen ${ARGN} --write-if-changed
+      -I ${LLVM_INCLUDE_DIR} -I ${LLVM_BINARY_DIR}/include -I include
+      include/kiln/${source} -o ${CMAKE_CURRENT_BINARY_DIR}/${folder}/${output}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    DEPENDS ${siblings})
+  add_custom_target(generate-${output} DEPENDS ${folder}/${output})
+  add_dependencies(KilnGenerated generate-${output})
+endfunction()

@@ -1,0 +1,35 @@
+# Finds the libraries that Kiln is built on, and ccache.
+
+find_package(MLIR REQUIRED CONFIG)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "Kiln needs LLVM and MLIR 22, not ${LLVM_PACKAGE_VERSION}")
+endif()
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# The packaged MLIR targets depend on the shared libLLVM. Naming the archives
+# gives one program that starts faster and runs where LLVM is not installed;
+# lld takes only the members that are used, in any order.
+file(GLOB mlir_archives ${LLVM_LIBRARY_DIR}/libMLIR*.a)
+file(GLOB llvm_archives ${LLVM_LIBRARY_DIR}/libLLVM*.a)
+list(FILTER mlir_archives EXCLUDE REGEX "Test|CAPI|OptMain")
+find_library(KILN_ZLIB libz.a REQUIRED)
+find_library(KILN_ZSTD libzstd.a REQUIRED)
+
+add_library(KilnToolchain INTERFACE)
+target_include_directories(KilnToolchain SYSTEM INTERFACE
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_link_libraries(KilnToolchain INTERFACE
+  ${mlir_archives} ${llvm_archives} ${KILN_ZLIB} ${KILN_ZSTD}
+  nlohmann_json::nlohmann_json)
+target_link_options(KilnToolchain INTERFACE
+  --ld-path=${LLVM_TOOLS_BINARY_DIR}/ld.lld -no-pie -Wl,--gc-sections
+  -static-libstdc++ -static-libgcc)
+
+find_program(KILN_CCACHE ccache)
+if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
+    CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
+    ${KILN_CCACHE})
+endif()

@@ -1,0 +1,1 @@
+kiln_program(kiln-opt KilnDialect)
