@@ -1,0 +1,52 @@
+# The library that compiled programs link. Each backend has object files of its
+# own, so a program takes from the archive only the backends that it names.
+
+option(KILN_RUNTIME_OPENMP "Run CPU kernels on several threads" ON)
+option(KILN_RUNTIME_VULKAN "Build the Vulkan backend (needs its headers)" ON)
+
+add_library(kiln_runtime STATIC
+  Context.c
+  Cpu.c
+  CpuInfo.c
+  CpuTeam.c
+  Cuda.c
+  CudaDriver.c
+  CudaKernels.c
+  Error.c
+  Library.c
+  Memory.c
+  Recordings.c
+  Run.c
+  Weights.c)
+
+set_target_properties(kiln_runtime PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
+  C_EXTENSIONS OFF
+  C_STANDARD 11
+  C_STANDARD_REQUIRED ON
+  POSITION_INDEPENDENT_CODE ON)
+
+get_filename_component(public_headers ../../include/kiln/Runtime ABSOLUTE)
+target_include_directories(kiln_runtime PUBLIC
+  "$<BUILD_INTERFACE:${public_headers}>")
+target_compile_definitions(kiln_runtime PRIVATE _DEFAULT_SOURCE)
+target_compile_options(kiln_runtime PRIVATE -Wall -Wextra -Wpedantic)
+target_link_libraries(kiln_runtime PRIVATE ${CMAKE_DL_LIBS})
+
+if(KILN_RUNTIME_OPENMP)
+  find_package(OpenMP REQUIRED COMPONENTS C)
+  target_link_libraries(kiln_runtime PRIVATE OpenMP::OpenMP_C)
+endif()
+
+if(KILN_RUNTIME_VULKAN)
+  find_path(KILN_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)
+  target_include_directories(kiln_runtime SYSTEM PRIVATE
+    "${KILN_VULKAN_INCLUDE_DIR}")
+  target_sources(kiln_runtime PRIVATE
+    Vulkan.c
+    VulkanCommands.c
+    VulkanDevice.c
+    VulkanKernels.c
+    VulkanLoader.c
+    VulkanMemory.c)
+endif()

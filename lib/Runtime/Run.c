@@ -1,0 +1,101 @@
+/* Checks a call's arguments and passes its work to the backend. */
+#include "Backend.h"
+
+static kiln_status check_argument(const kiln_module *module,
+                                  const kiln_argument *argument,
+                                  uint64_t value) {
+  if (argument->alignment == 0) {
+    /* Callers pass sizes signed, so that is how they are quoted. */
+    if (value < argument->min || value > argument->max)
+      return kiln_fail(KILN_SIZE_OUT_OF_BOUNDS,
+                       "%s: dimension '%s' is %" PRId64
+                       ", outside its bounds %" PRIu64 "..%" PRIu64,
+                       module->name, argument->name, (int64_t)value,
+                       argument->min, argument->max);
+  } else if (value == 0 && argument->min > 0) {
+    return kiln_fail(KILN_INVALID_ARGUMENT, "%s: tensor '%s' is null",
+                     module->name, argument->name);
+  } else if (value & (argument->alignment - 1)) {
+    return kiln_fail(KILN_INVALID_ARGUMENT,
+                     "%s: tensor '%s' at %#" PRIx64
+                     " is not aligned to %" PRIu64 " bytes",
+                     module->name, argument->name, value, argument->alignment);
+  }
+  return KILN_OK;
+}
+
+static kiln_status check_call(const kiln_context *context,
+                              const uint64_t *arguments) {
+  if (!context)
+    return kiln_fail_null("context");
+  const kiln_module *module = context->module;
+  if (!arguments && module->argument_count > 0)
+    return kiln_fail_null("arguments");
+  for (uint64_t i = 0; i < module->argument_count; ++i)
+    KILN_TRY(check_argument(module, &module->arguments[i], arguments[i]));
+  return KILN_OK;
+}
+
+kiln_status kiln_for_each_launch(const kiln_context *context,
+                                 const kiln_work *work, kiln_launch_fn *launch,
+                                 void *user) {
+  if (!work->steps)
+    return context->module->program(work->arguments, context->workspace,
+                                    context->weights, launch, user);
+  for (size_t i = 0; i < work->count; ++i) {
+    const kiln_step *step = &work->steps[i];
+    KILN_TRY(launch(user, step->kernel, step->groups, step->slots));
+  }
+  return KILN_OK;
+}
+
+kiln_status kiln_run(kiln_context *context, const uint64_t *arguments) {
+  KILN_TRY(check_call(context, arguments));
+  return context->module->backend->run(context,
+                                       &(kiln_work){.arguments = arguments});
+}
+
+kiln_status kiln_synchronize(kiln_context *context) {
+  if (!context)
+    return kiln_fail_null("context");
+  const kiln_backend *backend = context->module->backend;
+  return backend->synchronize ? backend->synchronize(context) : KILN_OK;
+}
+
+kiln_status kiln_trace(kiln_context *context, const uint64_t *arguments,
+                       kiln_launch_fn *launch, void *user) {
+  KILN_TRY(check_call(context, arguments));
+  if (!launch)
+    return kiln_fail_null("launch");
+  return kiln_for_each_launch(context, &(kiln_work){.arguments = arguments},
+                              launch, user);
+}
+
+kiln_status kiln_time_steps(kiln_context *context, const kiln_step *steps,
+                            size_t count, size_t repeats,
+                            double *microseconds) {
+  if (!context)
+    return kiln_fail_null("context");
+  if (!steps && count > 0)
+    return kiln_fail_null("steps");
+  if (!microseconds && repeats > 0)
+    return kiln_fail_null("microseconds");
+  const kiln_module *module = context->module;
+  for (size_t i = 0; i < count; ++i) {
+    if (steps[i].kernel >= module->kernel_count)
+      return kiln_fail(KILN_INVALID_ARGUMENT,
+                       "step %zu names kernel %" PRIu64 ", but %s has %" PRIu64
+                       " kernels",
+                       i, steps[i].kernel, module->name, module->kernel_count);
+    if (!steps[i].slots && module->kernels[steps[i].kernel].slots > 0)
+      return kiln_fail(KILN_INVALID_ARGUMENT, "step %zu has no slots", i);
+  }
+
+  if (count == 0) {
+    for (size_t i = 0; i < repeats; ++i)
+      microseconds[i] = 0;
+    return kiln_synchronize(context);
+  }
+  kiln_work work = {.steps = steps, .count = count};
+  return module->backend->time(context, &work, repeats, microseconds);
+}
