@@ -37,9 +37,9 @@ def SharedOp : Machine_Op<"shared", [MemoryEffects<[MemAlloc]>]> {
 
 // `base` is a kernel argument or a `shared`. The element accessed is number
 // `offset` + `displacement`: a scalar offset is that of the first of
-// consecutive lanes, and a vector has one for each lane. `mask` is likewise one
-// i1 or one for each lane, and nothing is accessed where it is false. `align`
-// is in bytes.
+// consecutive lanes, and a vector has one for each lane. Nothing is accessed in
+// the lanes where `mask` is false. Only targets with `maskedAccess` meet masks
+// and vectors of offsets. `align` is in bytes.
 defvar AccessArguments = (ins AnyType:$base, AnyType:$offset, Optional<AnyType>:$mask,
                               I64Attr:$displacement, I64Attr:$align);
 
@@ -66,4 +66,10 @@ def ShuffleXorOp : Machine_Op<"shuffle_xor"> {
 def PrefetchOp : Machine_Op<"prefetch"> {
   let summary = "Hints that the byte at `offset` will be read soon; it need not exist";
   let arguments = (ins AnyType:$base, AnyType:$offset);
+}
+
+def EstimateOp : Machine_Op<"estimate", [Pure]> {
+  let summary = "The hardware's approximation of a kiln::Estimate; it may flush subnormals";
+  let arguments = (ins AnyType:$x, I32Attr:$function);
+  let results = (outs AnyType:$result);
 }

@@ -30,11 +30,11 @@ using llvm::StringRef;
 using llvm::succeeded;
 using llvm::success;
 
-/// `llvm::formatv` as a string.
-template <typename... Args>
-std::string format(const char *pattern, Args &&...args) {
-  return llvm::formatv(pattern, std::forward<Args>(args)...).str();
-}
+/// `llvm::formatv` as a string. Being an object keeps argument-dependent lookup
+/// from finding `llvm::format` in its place.
+inline constexpr auto format = [](const char *pattern, auto &&...args) {
+  return llvm::formatv(pattern, std::forward<decltype(args)>(args)...).str();
+};
 
 template <typename... Args>
 Error makeError(const char *pattern, Args &&...args) {

@@ -1,0 +1,153 @@
+#include "kiln/Support/Target.h"
+
+#include "kiln/Runtime/kiln_abi.h"
+#include "llvm/TargetParser/AArch64TargetParser.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+#include "llvm/TargetParser/X86TargetParser.h"
+
+namespace kiln {
+
+StringRef Target::familyName() const {
+  return std::array<StringRef, 3>{"cpu", "cuda", "vulkan"}[family];
+}
+
+/// Code is generated for one of the two x86-64 levels, which the runtime can
+/// check; a named processor only chooses the level.
+static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
+                                    function_ref<bool(StringRef)> has) {
+  if (!has("avx2") || !has("fma") || !has("f16c"))
+    return makeError("the processor '{0}' lacks AVX2 or FMA, which Kiln needs",
+                     cpu);
+  bool v4 =
+      has("avx512f") && has("avx512bw") && has("avx512dq") && has("avx512vl");
+  Target target;
+  std::string level = v4 ? "x86-64-v4" : "x86-64-v3";
+  target.name = "cpu:" + level;
+  target.device = {triple.str(), level, v4 ? "-prefer-256-bit" : ""};
+  target.host = {triple.str(), "x86-64", ""};
+  target.requiredFeatures = v4 ? KILN_CPU_X86_64_V4 : KILN_CPU_X86_64_V3;
+  target.vectorBytes = v4 ? 64 : 32;
+  target.vectorRegisters = v4 ? 32 : 16;
+  target.localBytes = v4 ? 1 << 20 : 1 << 19;
+  target.estimateBits = {v4 ? 14 : 11, v4 ? 14 : 11, 0, 0, 0};
+  return target;
+}
+
+static Expected<Target> describeProcessor(const llvm::Triple &triple,
+                                          StringRef cpu) {
+  if (triple.getArch() == llvm::Triple::x86_64) {
+    if (cpu.empty())
+      cpu = "x86-64-v3";
+    if (cpu == "native") {
+      llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+      return describeX86(triple, llvm::sys::getHostCPUName(),
+                         [&](StringRef name) { return features.lookup(name); });
+    }
+    if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None)
+      return makeError("unknown x86-64 processor '{0}'", cpu);
+    SmallVector<StringRef> features;
+    llvm::X86::getFeaturesForCPU(cpu, features);
+    return describeX86(triple, cpu, [&](StringRef name) {
+      return llvm::is_contained(features, name);
+    });
+  }
+  if (triple.getArch() != llvm::Triple::aarch64)
+    return makeError("Kiln generates no code for '{0}', only for x86-64 and "
+                     "AArch64",
+                     triple.str());
+  if (cpu.empty() || cpu == "native")
+    cpu = "generic";
+  if (!llvm::AArch64::parseCpu(cpu))
+    return makeError("unknown AArch64 processor '{0}'", cpu);
+  Target target;
+  target.name = "cpu:aarch64";
+  target.host = target.device = {triple.str(), cpu.str(), "+neon"};
+  target.localBytes = 1 << 19;
+  return target;
+}
+
+static Expected<Target> describeCPU(StringRef variant, StringRef cpu) {
+  llvm::Triple triple(llvm::Triple::normalize(variant));
+  if (variant.empty()) {
+    triple = llvm::Triple(llvm::sys::getProcessTriple());
+    cpu = cpu.empty() ? "native" : cpu;
+  } else if (variant.starts_with("x86-64")) {
+    triple = llvm::Triple("x86_64-unknown-linux-gnu");
+    cpu = variant;
+  } else if (variant == "aarch64") {
+    triple = llvm::Triple("aarch64-unknown-linux-gnu");
+  }
+  Expected<Target> target = describeProcessor(triple, cpu);
+  if (target) {
+    target->processors = 16;
+    target->maskedAccess = true;
+    target->convertsF16 = true;
+  }
+  return target;
+}
+
+static Target describeGPU(Target::Family family) {
+  Target target;
+  target.family = family;
+  target.host = {llvm::sys::getProcessTriple(), "", ""};
+  target.processors = 132;
+  return target;
+}
+
+static Expected<Target> describeCUDA(StringRef variant) {
+  Target target = describeGPU(Target::CUDA);
+  StringRef digits = variant.empty() ? "sm_90a" : variant;
+  target.name = "cuda:" + digits.str();
+  target.warpgroupMatrices = digits == "sm_90a";
+  digits.consume_back(target.warpgroupMatrices ? "a" : "");
+  if (!digits.consume_front("sm_") ||
+      digits.getAsInteger(10, target.cudaArch) || target.cudaArch < 80)
+    return makeError("expected cuda:sm_90a, or cuda:sm_80 or later, got '{0}'",
+                     target.name);
+  // PTX for these two runs on every later GPU.
+  bool hopper = target.cudaArch >= 90;
+  target.device = {"nvptx64-nvidia-cuda",
+                   target.warpgroupMatrices ? "sm_90a"
+                   : hopper                 ? "sm_90"
+                                            : "sm_80",
+                   "+ptx80"};
+  if (target.warpgroupMatrices)
+    target.requiredFeatures = KILN_CUDA_EXACT_ARCH;
+  target.maxThreads = 1024;
+  target.subgroupSize = 32;
+  target.localBytes = (target.warpgroupMatrices ? 227 : 99) << 10;
+  target.convertsF16 = target.convertsBF16 = true;
+  target.estimateBits = {23, 22, 22, 22, 10};
+  target.earlyLaunch = hopper;
+  return target;
+}
+
+static Target describeVulkan() {
+  Target target = describeGPU(Target::Vulkan);
+  target.name = "vulkan";
+  target.maxThreads = 256;
+  target.subgroupSize = 0;
+  target.localBytes = 16 << 10;
+  // Mesa's software renderer silently ends the loops of a thread after this.
+  target.iterationLimit = 65535;
+  target.ieeeArithmetic = target.nativeMaximum = false;
+  return target;
+}
+
+Expected<Target> Target::parse(StringRef spelling, StringRef cpu) {
+  auto [family, variant] = spelling.split(':');
+  if (family == "cpu")
+    return describeCPU(variant, cpu);
+  if (family == "cuda")
+    return describeCUDA(variant);
+  if (spelling == "vulkan")
+    return describeVulkan();
+  return makeError(
+      "unknown target '{0}'; expected cpu, cpu:x86-64-v3, "
+      "cpu:x86-64-v4, cpu:aarch64, cpu:TRIPLE, cuda, cuda:sm_80 or "
+      "vulkan",
+      spelling);
+}
+
+} // namespace kiln

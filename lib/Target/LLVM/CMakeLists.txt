@@ -1,0 +1,1 @@
+kiln_library(KilnTargetLLVM KilnCodegen kiln_runtime)
