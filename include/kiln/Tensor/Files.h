@@ -15,7 +15,7 @@ void writeNpy(const Tensor &tensor, raw_ostream &os);
 
 /// Everything of a .safetensors file that comes before the elements of
 /// `tensors`, which then follow in order with no gaps. The metadata comes
-/// first, and the header's length is a multiple of `alignment`.
+/// first, and the length of the whole is a multiple of `alignment`.
 std::string
 makeSafetensorsHeader(ArrayRef<std::pair<std::string, Tensor>> tensors,
                       const std::map<std::string, std::string> &metadata,

@@ -28,6 +28,11 @@ public:
   /// As a program spells its type: f32[8, 784].
   std::string typeName() const;
 
+  /// The same bytes as a tensor of another type or shape.
+  Tensor reinterpret(DType dtype, ArrayRef<int64_t> shape) const;
+  /// The same bytes as real numbers, with a last axis for each element's parts.
+  Tensor parts() const;
+
   /// A real element, by row-major position. `set` rounds to nearest.
   double get(int64_t position) const;
   void set(int64_t position, double value) const;
