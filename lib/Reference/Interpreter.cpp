@@ -1,0 +1,106 @@
+// Walks a block, keeping each value until its last use.
+#include "Evaluate.h"
+
+namespace kiln {
+
+static int64_t evaluate(const Atom &atom, const Sizes &sizes) {
+  if (atom.isVariable())
+    return sizes.at(atom.name);
+  int64_t a = evaluate(atom.lhs, sizes), b = evaluate(atom.rhs, sizes);
+  if (atom.kind == Atom::Min || atom.kind == Atom::Max)
+    return atom.kind == Atom::Min ? std::min(a, b) : std::max(a, b);
+  // Only the extent of an empty tensor is ever divided by zero.
+  if (b <= 0)
+    return 0;
+  return atom.kind == Atom::Mod ? llvm::mod(a, b)
+                                : llvm::divideFloorSigned(a, b);
+}
+
+int64_t evaluate(const Expr &extent, const Sizes &sizes) {
+  int64_t total = extent.constant();
+  for (const Term &term : extent.terms()) {
+    int64_t value = term.coefficient;
+    for (const auto &atom : term.factors)
+      value *= evaluate(*atom, sizes);
+    total += value;
+  }
+  return total;
+}
+
+Tensor::Extents evaluate(ArrayRef<Expr> shape, const Sizes &sizes) {
+  Tensor::Extents extents;
+  for (const Expr &extent : shape)
+    extents.push_back(evaluate(extent, sizes));
+  return extents;
+}
+
+namespace {
+
+class LiveValues {
+public:
+  void define(mlir::ValueRange values, ArrayRef<Tensor> tensors) {
+    for (auto [value, tensor] : llvm::zip_equal(values, tensors))
+      if (!value.use_empty())
+        live[value] = {tensor, value.getNumUses()};
+  }
+
+  SmallVector<Tensor> useOperands(Operation &op) {
+    SmallVector<Tensor> tensors;
+    for (Value operand : op.getOperands()) {
+      auto &[tensor, usesLeft] = live.find(operand)->second;
+      tensors.push_back(tensor);
+      if (--usesLeft == 0)
+        live.erase(operand);
+    }
+    return tensors;
+  }
+
+private:
+  llvm::DenseMap<Value, std::pair<Tensor, unsigned>> live;
+};
+
+Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands,
+                  const Sizes &sizes) {
+  Value result = op->getResult(0);
+  reference::Call call{op, operands, sizes, dtypeOf(result),
+                       evaluate(shapeOf(result), sizes)};
+  if (llvm::is_contained(call.shape, 0))
+    return {call.dtype, call.shape};
+  if (isa<ElementwiseOp>(op))
+    return evaluateElementwise(call);
+  return isa<ReductionOp>(op) ? evaluateReduction(call)
+                              : evaluateMovement(call);
+}
+
+} // namespace
+
+NamedTensors interpret(ProgramOp program, const Sizes &sizes,
+                       function_ref<Tensor(Operation *)> declared) {
+  NamedTensors outputs;
+  LiveValues values;
+  for (Operation &op : *program.getBody()) {
+    SmallVector<Tensor> operands = values.useOperands(op);
+    if (auto output = dyn_cast<OutputOp>(op))
+      outputs[output.getName().str()] = operands.front();
+    else if (auto blueprint = dyn_cast<BlueprintOp>(op))
+      values.define(op.getResults(), interpret(blueprint, sizes, operands));
+    else if (isa<InputOp, WeightOp>(op))
+      values.define(op.getResults(), declared(&op));
+    else
+      values.define(op.getResults(), evaluateOp(&op, operands, sizes));
+  }
+  return outputs;
+}
+
+SmallVector<Tensor> interpret(BlueprintOp blueprint, const Sizes &sizes,
+                              ArrayRef<Tensor> inputs) {
+  mlir::Block &body = *blueprint.getBody();
+  LiveValues values;
+  values.define(body.getArguments(), inputs);
+  for (Operation &op : body.without_terminator())
+    values.define(op.getResults(),
+                  evaluateOp(&op, values.useOperands(op), sizes));
+  return values.useOperands(body.back());
+}
+
+} // namespace kiln
