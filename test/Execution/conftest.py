@@ -1,0 +1,42 @@
+"""Runs the tests with the program in KILN, on the target in KILN_TARGET."""
+
+import os
+import subprocess
+
+import pytest
+
+from hardware import has_cuda_gpu
+
+CTEST_SKIPPED = 77
+
+
+def pytest_sessionstart():
+    if os.environ["KILN_TARGET"].startswith("cuda") and not has_cuda_gpu():
+        pytest.exit("there is no CUDA GPU", returncode=CTEST_SKIPPED)
+
+
+@pytest.fixture
+def target():
+    return os.environ["KILN_TARGET"]
+
+
+@pytest.fixture
+def kiln():
+    """Runs a command that must succeed, and gives its standard output."""
+
+    def run(*arguments):
+        done = subprocess.run(
+            [os.environ["KILN"], *map(str, arguments)], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(autouse=True)
+def validate_spirv(tmp_path):
+    """Validates each SPIR-V module that a test leaves in its temporary folder."""
+    yield
+    for module in tmp_path.rglob("*.spv"):
+        subprocess.run(["spirv-val", "--target-env", "vulkan1.2", module], check=True)
