@@ -28,56 +28,56 @@ using Values = std::vector<uint64_t>;
 constexpr uint64_t MaxSize = 5000;
 constexpr uint64_t ScratchBytes = 200;
 
-uint64_t addressOf(const void *Pointer) {
-  return reinterpret_cast<uintptr_t>(Pointer);
+uint64_t addressOf(const void *pointer) {
+  return reinterpret_cast<uintptr_t>(pointer);
 }
 
-uint64_t *valuesAt(uint64_t Address) {
-  return reinterpret_cast<uint64_t *>(Address);
+uint64_t *valuesAt(uint64_t address) {
+  return reinterpret_cast<uint64_t *>(address);
 }
 
 /// Slots: size, source, destination, addend. Reversing makes each step read
 /// what other threads wrote in the step before.
-void reverseAndAdd(const uint64_t *Slots, uint64_t Group, void *) {
-  valuesAt(Slots[2])[Group] =
-      valuesAt(Slots[1])[Slots[0] - 1 - Group] + *valuesAt(Slots[3]);
+void reverseAndAdd(const uint64_t *slots, uint64_t group, void *) {
+  valuesAt(slots[2])[group] =
+      valuesAt(slots[1])[slots[0] - 1 - group] + *valuesAt(slots[3]);
 }
 
 /// Slots: a counter for each workgroup, which goes up by one if the scratch is
 /// aligned and no other thread touches it.
-void countVisit(const uint64_t *Slots, uint64_t Group, void *Scratch) {
-  auto *Words = static_cast<volatile uint64_t *>(Scratch);
-  bool Intact = addressOf(Scratch) % 64 == 0;
-  for (uint64_t I = 0; I < ScratchBytes / 8; ++I)
-    Words[I] = Group;
-  for (uint64_t I = 0; I < ScratchBytes / 8; ++I)
-    Intact &= Words[I] == Group;
-  std::atomic_ref(valuesAt(Slots[0])[Group]) += Intact;
+void countVisit(const uint64_t *slots, uint64_t group, void *scratch) {
+  auto *words = static_cast<volatile uint64_t *>(scratch);
+  bool intact = addressOf(scratch) % 64 == 0;
+  for (uint64_t i = 0; i < ScratchBytes / 8; ++i)
+    words[i] = group;
+  for (uint64_t i = 0; i < ScratchBytes / 8; ++i)
+    intact &= words[i] == group;
+  std::atomic_ref(valuesAt(slots[0])[group]) += intact;
 }
 
 /// Slots: a count of finished workgroups, their total, and a result. The first
 /// workgroup waits for all the rest, and reports whether they finished.
-void awaitOthers(const uint64_t *Slots, uint64_t Group, void *) {
-  std::atomic_ref Finished(*valuesAt(Slots[0]));
-  if (Group == 0) {
-    auto Deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
-    while (Finished < Slots[1] - 1 &&
-           std::chrono::steady_clock::now() < Deadline)
+void awaitOthers(const uint64_t *slots, uint64_t group, void *) {
+  std::atomic_ref finished(*valuesAt(slots[0]));
+  if (group == 0) {
+    auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+    while (finished < slots[1] - 1 &&
+           std::chrono::steady_clock::now() < deadline)
       std::this_thread::yield();
-    *valuesAt(Slots[2]) = Finished == Slots[1] - 1;
+    *valuesAt(slots[2]) = finished == slots[1] - 1;
   }
-  ++Finished;
+  ++finished;
 }
 
-kiln_kernel cpuKernel(const char *Name, kiln_cpu_kernel *Code, uint64_t Slots,
-                      uint64_t Scratch = 0) {
-  kiln_kernel Kernel{};
-  Kernel.name = Name;
-  Kernel.code = reinterpret_cast<const void *>(Code);
-  Kernel.slots = Slots;
-  Kernel.shared_bytes = Scratch;
-  Kernel.threads = Kernel.cluster = 1;
-  return Kernel;
+kiln_kernel cpuKernel(const char *name, kiln_cpu_kernel *code, uint64_t slots,
+                      uint64_t scratch = 0) {
+  kiln_kernel kernel{};
+  kernel.name = name;
+  kernel.code = reinterpret_cast<const void *>(code);
+  kernel.slots = slots;
+  kernel.shared_bytes = scratch;
+  kernel.threads = kernel.cluster = 1;
+  return kernel;
 }
 
 enum { ReverseAndAdd, CountVisit, AwaitOthers };
@@ -91,281 +91,281 @@ const std::array<kiln_argument, 3> Arguments = {
 alignas(256) const std::array<uint64_t, 2> Weights = {10, 200};
 
 /// y = x + both weights, by way of the workspace.
-kiln_status addWeights(const uint64_t *Args, uint64_t Workspace,
-                       uint64_t Addends, kiln_launch_fn *Launch, void *User) {
-  const uint64_t First[] = {Args[0], Args[1], Workspace, Addends};
-  const uint64_t Second[] = {Args[0], Workspace, Args[2], Addends + 8};
-  if (kiln_status Status = Launch(User, ReverseAndAdd, Args[0], First))
-    return Status;
-  return Launch(User, ReverseAndAdd, Args[0], Second);
+kiln_status addWeights(const uint64_t *args, uint64_t workspace,
+                       uint64_t addends, kiln_launch_fn *launch, void *user) {
+  const uint64_t first[] = {args[0], args[1], workspace, addends};
+  const uint64_t second[] = {args[0], workspace, args[2], addends + 8};
+  if (kiln_status status = launch(user, ReverseAndAdd, args[0], first))
+    return status;
+  return launch(user, ReverseAndAdd, args[0], second);
 }
 
 kiln_module cpuModule() {
-  kiln_module Module{};
-  Module.abi_version = KILN_ABI_VERSION;
-  Module.name = "adder";
-  Module.backend = &kiln_backend_cpu;
-  Module.program = addWeights;
-  Module.kernels = Kernels.data();
-  Module.kernel_count = Kernels.size();
-  Module.arguments = Arguments.data();
-  Module.argument_count = Arguments.size();
-  Module.workspace_bytes = 8 * MaxSize;
-  Module.weights_bytes = sizeof Weights;
-  Module.embedded_weights = Weights.data();
-  return Module;
+  kiln_module module{};
+  module.abi_version = KILN_ABI_VERSION;
+  module.name = "adder";
+  module.backend = &kiln_backend_cpu;
+  module.program = addWeights;
+  module.kernels = Kernels.data();
+  module.kernel_count = Kernels.size();
+  module.arguments = Arguments.data();
+  module.argument_count = Arguments.size();
+  module.workspace_bytes = 8 * MaxSize;
+  module.weights_bytes = sizeof Weights;
+  module.embedded_weights = Weights.data();
+  return module;
 }
 
-kiln_options withThreads(int Threads) { return {nullptr, Threads, 0, nullptr}; }
+kiln_options withThreads(int threads) { return {nullptr, threads, 0, nullptr}; }
 
-Context create(const kiln_module &Module, kiln_options Options = {}) {
-  kiln_context *Created = nullptr;
-  kiln_status Status = kiln_create(&Module, &Options, &Created);
+Context create(const kiln_module &module, kiln_options options = {}) {
+  kiln_context *created = nullptr;
+  kiln_status status = kiln_create(&module, &options, &created);
   INFO(kiln_last_error());
-  REQUIRE(Status == KILN_OK);
-  return {Created, kiln_destroy};
+  REQUIRE(status == KILN_OK);
+  return {created, kiln_destroy};
 }
 
-kiln_status failToCreate(const kiln_module &Module, kiln_options Options = {}) {
-  kiln_context *Created = nullptr;
-  kiln_status Status = kiln_create(&Module, &Options, &Created);
-  CHECK(Created == nullptr);
-  return Status;
+kiln_status failToCreate(const kiln_module &module, kiln_options options = {}) {
+  kiln_context *created = nullptr;
+  kiln_status status = kiln_create(&module, &options, &created);
+  CHECK(created == nullptr);
+  return status;
 }
 
-void checkError(kiln_status Actual, kiln_status Expected,
-                const std::string &Text) {
-  CHECK_THAT(kiln_last_error(), Catch::Contains(Text));
-  CHECK(Actual == Expected);
+void checkError(kiln_status actual, kiln_status expected,
+                const std::string &text) {
+  CHECK_THAT(kiln_last_error(), Catch::Contains(text));
+  CHECK(actual == expected);
 }
 
 /// Free of assertions, so that any thread may call it.
-bool addsCorrectly(kiln_context *Adder, uint64_t Size, uint64_t Start = 0) {
-  Values X(Size), Y(Size + 1), Expected(Size + 1);
-  std::iota(X.begin(), X.end(), Start);
-  std::iota(Expected.begin(), Expected.end() - 1,
-            Start + Weights[0] + Weights[1]);
-  const uint64_t Args[] = {Size, addressOf(X.data()), addressOf(Y.data())};
-  return kiln_run(Adder, Args) == KILN_OK && Y == Expected;
+bool addsCorrectly(kiln_context *adder, uint64_t size, uint64_t start = 0) {
+  Values x(size), y(size + 1), expected(size + 1);
+  std::iota(x.begin(), x.end(), start);
+  std::iota(expected.begin(), expected.end() - 1,
+            start + Weights[0] + Weights[1]);
+  const uint64_t args[] = {size, addressOf(x.data()), addressOf(y.data())};
+  return kiln_run(adder, args) == KILN_OK && y == expected;
 }
 
 /// A module whose weights are in a temporary file.
 struct WeightsFile {
   WeightsFile() {
-    Module.embedded_weights = nullptr;
-    Module.weights_offset = 256;
-    Module.weights_prefix = Prefix.data();
-    Module.weights_prefix_bytes = Prefix.size();
-    Options.weights_path = Path.c_str();
-    Contents.resize(256);
-    Contents.append(reinterpret_cast<const char *>(Weights.data()),
+    module.embedded_weights = nullptr;
+    module.weights_offset = 256;
+    module.weights_prefix = prefix.data();
+    module.weights_prefix_bytes = prefix.size();
+    options.weights_path = path.c_str();
+    contents.resize(256);
+    contents.append(reinterpret_cast<const char *>(Weights.data()),
                     sizeof Weights);
   }
-  ~WeightsFile() { std::filesystem::remove(Path); }
+  ~WeightsFile() { std::filesystem::remove(path); }
 
-  void write() const { std::ofstream(Path, std::ios::binary) << Contents; }
+  void write() const { std::ofstream(path, std::ios::binary) << contents; }
 
-  const std::string Prefix = "fingerprint";
-  const std::filesystem::path Path =
+  const std::string prefix = "fingerprint";
+  const std::filesystem::path path =
       std::filesystem::temp_directory_path() /
       ("kiln-weights-" + std::to_string(getpid()));
-  std::string Contents = Prefix;
-  kiln_module Module = cpuModule();
-  kiln_options Options{};
+  std::string contents = prefix;
+  kiln_module module = cpuModule();
+  kiln_options options{};
 };
 
 } // namespace
 
 TEST_CASE("Steps see each other's results on any number of threads",
           "[runtime]") {
-  kiln_module Module = cpuModule();
-  Context Adder = create(Module, withThreads(GENERATE(0, 1, 2, 5)));
-  CHECK(std::strlen(kiln_device_name(Adder.get())) > 0);
+  kiln_module module = cpuModule();
+  Context adder = create(module, withThreads(GENERATE(0, 1, 2, 5)));
+  CHECK(std::strlen(kiln_device_name(adder.get())) > 0);
   // Sizes that need threads alternate with sizes that do not.
-  for (uint64_t Round = 0; Round < 4; ++Round)
-    for (uint64_t Size : Values{0, 1, 2, 3, MaxSize, 1, 97, 64}) {
-      CAPTURE(Round, Size);
-      REQUIRE(addsCorrectly(Adder.get(), Size, Round * 1000));
+  for (uint64_t round = 0; round < 4; ++round)
+    for (uint64_t size : Values{0, 1, 2, 3, MaxSize, 1, 97, 64}) {
+      CAPTURE(round, size);
+      REQUIRE(addsCorrectly(adder.get(), size, round * 1000));
     }
-  CHECK(kiln_synchronize(Adder.get()) == KILN_OK);
+  CHECK(kiln_synchronize(adder.get()) == KILN_OK);
 }
 
 TEST_CASE("Each workgroup runs once, with scratch of its own", "[runtime]") {
-  kiln_module Module = cpuModule();
-  Context Counter = create(Module, withThreads(GENERATE(1, 3)));
-  Values Visits(GENERATE(1, 2, 7, 1000));
-  const uint64_t Slot = addressOf(Visits.data());
-  const std::vector Steps(20, kiln_step{CountVisit, Visits.size(), &Slot});
-  std::vector<double> Times(5, -1);
-  REQUIRE(kiln_time_steps(Counter.get(), Steps.data(), Steps.size(),
-                          Times.size(), Times.data()) == KILN_OK);
-  CHECK(Visits == Values(Visits.size(), Steps.size() * Times.size()));
-  CHECK(std::ranges::min(Times) > 0);
+  kiln_module module = cpuModule();
+  Context counter = create(module, withThreads(GENERATE(1, 3)));
+  Values visits(GENERATE(1, 2, 7, 1000));
+  const uint64_t slot = addressOf(visits.data());
+  const std::vector steps(20, kiln_step{CountVisit, visits.size(), &slot});
+  std::vector<double> times(5, -1);
+  REQUIRE(kiln_time_steps(counter.get(), steps.data(), steps.size(),
+                          times.size(), times.data()) == KILN_OK);
+  CHECK(visits == Values(visits.size(), steps.size() * times.size()));
+  CHECK(std::ranges::min(times) > 0);
 }
 
 TEST_CASE("Other threads take over a busy thread's workgroups", "[runtime]") {
-  kiln_module Module = cpuModule();
-  Context Waiter = create(Module, withThreads(2));
-  uint64_t Finished = 0, Helped = 0;
-  const uint64_t Slots[] = {addressOf(&Finished), 8, addressOf(&Helped)};
-  const kiln_step Step{AwaitOthers, 8, Slots};
-  double Time = 0;
-  REQUIRE(kiln_time_steps(Waiter.get(), &Step, 1, 1, &Time) == KILN_OK);
-  CHECK(Helped == 1);
+  kiln_module module = cpuModule();
+  Context waiter = create(module, withThreads(2));
+  uint64_t finished = 0, helped = 0;
+  const uint64_t slots[] = {addressOf(&finished), 8, addressOf(&helped)};
+  const kiln_step step{AwaitOthers, 8, slots};
+  double time = 0;
+  REQUIRE(kiln_time_steps(waiter.get(), &step, 1, 1, &time) == KILN_OK);
+  CHECK(helped == 1);
 }
 
 TEST_CASE("Contexts run at the same time", "[runtime]") {
-  kiln_module Module = cpuModule();
-  std::atomic<int> Wrong = 0;
-  auto Use = [&](Context Adder) {
-    for (uint64_t Round = 0; Round < 20; ++Round)
-      Wrong += !addsCorrectly(Adder.get(), MaxSize, Round);
+  kiln_module module = cpuModule();
+  std::atomic<int> wrong = 0;
+  auto use = [&](Context adder) {
+    for (uint64_t round = 0; round < 20; ++round)
+      wrong += !addsCorrectly(adder.get(), MaxSize, round);
   };
   {
-    std::jthread First(Use, create(Module, withThreads(2)));
-    std::jthread Second(Use, create(Module, withThreads(2)));
+    std::jthread first(use, create(module, withThreads(2)));
+    std::jthread second(use, create(module, withThreads(2)));
   }
-  CHECK(Wrong == 0);
+  CHECK(wrong == 0);
 }
 
 TEST_CASE("Bad arguments are named, and the context survives", "[runtime]") {
-  kiln_module Module = cpuModule();
-  Context Adder = create(Module);
-  Values Tensor(4);
-  const uint64_t Good = addressOf(Tensor.data());
-  auto Run = [&](Values Args) { return kiln_run(Adder.get(), Args.data()); };
+  kiln_module module = cpuModule();
+  Context adder = create(module);
+  Values tensor(4);
+  const uint64_t good = addressOf(tensor.data());
+  auto run = [&](Values args) { return kiln_run(adder.get(), args.data()); };
 
-  checkError(Run({MaxSize + 1, Good, Good}), KILN_SIZE_OUT_OF_BOUNDS,
+  checkError(run({MaxSize + 1, good, good}), KILN_SIZE_OUT_OF_BOUNDS,
              "adder: dimension 'N' is 5001, outside its bounds 0..5000");
-  checkError(Run({uint64_t(-3), Good, Good}), KILN_SIZE_OUT_OF_BOUNDS, "is -3");
-  checkError(Run({1, Good, 0}), KILN_INVALID_ARGUMENT, "tensor 'y' is null");
-  checkError(Run({1, Good + 4, Good}), KILN_INVALID_ARGUMENT,
+  checkError(run({uint64_t(-3), good, good}), KILN_SIZE_OUT_OF_BOUNDS, "is -3");
+  checkError(run({1, good, 0}), KILN_INVALID_ARGUMENT, "tensor 'y' is null");
+  checkError(run({1, good + 4, good}), KILN_INVALID_ARGUMENT,
              "not aligned to 8 bytes");
-  checkError(kiln_run(Adder.get(), nullptr), KILN_INVALID_ARGUMENT,
+  checkError(kiln_run(adder.get(), nullptr), KILN_INVALID_ARGUMENT,
              "'arguments' is null");
-  checkError(kiln_run(nullptr, &Good), KILN_INVALID_ARGUMENT,
+  checkError(kiln_run(nullptr, &good), KILN_INVALID_ARGUMENT,
              "'context' is null");
-  const kiln_step Unknown{Kernels.size(), 1, &Good};
-  double Time = 0;
-  checkError(kiln_time_steps(Adder.get(), &Unknown, 1, 1, &Time),
+  const kiln_step unknown{Kernels.size(), 1, &good};
+  double time = 0;
+  checkError(kiln_time_steps(adder.get(), &unknown, 1, 1, &time),
              KILN_INVALID_ARGUMENT, "names kernel 3");
 
-  CHECK(Run({0, 0, Good}) == KILN_OK);
-  CHECK(addsCorrectly(Adder.get(), 10));
+  CHECK(run({0, 0, good}) == KILN_OK);
+  CHECK(addsCorrectly(adder.get(), 10));
 }
 
 TEST_CASE("Each thread has its own last error", "[runtime]") {
   REQUIRE(kiln_synchronize(nullptr) == KILN_INVALID_ARGUMENT);
-  std::string Elsewhere = "unset";
-  std::thread([&] { Elsewhere = kiln_last_error(); }).join();
-  CHECK(Elsewhere.empty());
+  std::string elsewhere = "unset";
+  std::thread([&] { elsewhere = kiln_last_error(); }).join();
+  CHECK(elsewhere.empty());
 }
 
 TEST_CASE("Creation refuses bad modules and options", "[runtime]") {
-  kiln_module Module = cpuModule();
-  kiln_context *Created = nullptr;
-  checkError(kiln_create(nullptr, nullptr, &Created), KILN_INVALID_ARGUMENT,
+  kiln_module module = cpuModule();
+  kiln_context *created = nullptr;
+  checkError(kiln_create(nullptr, nullptr, &created), KILN_INVALID_ARGUMENT,
              "'module' is null");
-  checkError(kiln_create(&Module, nullptr, nullptr), KILN_INVALID_ARGUMENT,
+  checkError(kiln_create(&module, nullptr, nullptr), KILN_INVALID_ARGUMENT,
              "'context' is null");
-  checkError(failToCreate(Module, withThreads(-1)), KILN_INVALID_ARGUMENT,
+  checkError(failToCreate(module, withThreads(-1)), KILN_INVALID_ARGUMENT,
              "'threads' option is -1");
-  Module.workspace_bytes = UINT64_MAX;
-  checkError(failToCreate(Module), KILN_OUT_OF_MEMORY, "cannot allocate");
-  Module.abi_version = 99;
-  checkError(failToCreate(Module), KILN_INVALID_ARGUMENT, "ABI version 99");
+  module.workspace_bytes = UINT64_MAX;
+  checkError(failToCreate(module), KILN_OUT_OF_MEMORY, "cannot allocate");
+  module.abi_version = 99;
+  checkError(failToCreate(module), KILN_INVALID_ARGUMENT, "ABI version 99");
   kiln_destroy(nullptr);
 }
 
 #ifdef __x86_64__
 TEST_CASE("A processor is refused exactly when it lacks the instructions",
           "[runtime]") {
-  kiln_module Module = cpuModule();
-  Module.features = KILN_CPU_X86_64_V4;
+  kiln_module module = cpuModule();
+  module.features = KILN_CPU_X86_64_V4;
   if (__builtin_cpu_supports("avx512vl"))
-    create(Module);
+    create(module);
   else
-    checkError(failToCreate(Module), KILN_UNSUPPORTED_DEVICE, "x86-64-v4");
+    checkError(failToCreate(module), KILN_UNSUPPORTED_DEVICE, "x86-64-v4");
 }
 #endif
 
 TEST_CASE("Tracing lists the steps without running them", "[runtime]") {
-  kiln_module Module = cpuModule();
-  Context Adder = create(Module);
-  Values X(3), Y(3), Destinations;
-  const uint64_t Args[] = {3, addressOf(X.data()), addressOf(Y.data())};
-  auto Note = [](void *User, uint64_t, uint64_t, const uint64_t *Slots) {
-    static_cast<Values *>(User)->push_back(Slots[2]);
+  kiln_module module = cpuModule();
+  Context adder = create(module);
+  Values x(3), y(3), destinations;
+  const uint64_t args[] = {3, addressOf(x.data()), addressOf(y.data())};
+  auto note = [](void *user, uint64_t, uint64_t, const uint64_t *slots) {
+    static_cast<Values *>(user)->push_back(slots[2]);
     return KILN_OK;
   };
-  REQUIRE(kiln_trace(Adder.get(), Args, Note, &Destinations) == KILN_OK);
-  REQUIRE(Destinations.size() == 2);
-  CHECK(Destinations[0] % 256 == 0);
-  CHECK(Destinations[1] == Args[2]);
-  CHECK(Y == Values(3));
+  REQUIRE(kiln_trace(adder.get(), args, note, &destinations) == KILN_OK);
+  REQUIRE(destinations.size() == 2);
+  CHECK(destinations[0] % 256 == 0);
+  CHECK(destinations[1] == args[2]);
+  CHECK(y == Values(3));
 }
 
 TEST_CASE("Buffers are aligned, and copies stay inside them", "[runtime]") {
-  kiln_module Module = cpuModule();
-  Context Owner = create(Module);
-  const size_t Bytes = GENERATE(4, 1000, 3 << 20);
-  void *Buffer = nullptr, *Empty = nullptr;
-  REQUIRE(kiln_alloc(Owner.get(), Bytes, &Buffer) == KILN_OK);
-  CHECK(addressOf(Buffer) % 256 == 0);
+  kiln_module module = cpuModule();
+  Context owner = create(module);
+  const size_t bytes = GENERATE(4, 1000, 3 << 20);
+  void *buffer = nullptr, *empty = nullptr;
+  REQUIRE(kiln_alloc(owner.get(), bytes, &buffer) == KILN_OK);
+  CHECK(addressOf(buffer) % 256 == 0);
   // This one is left for kiln_destroy to free.
-  REQUIRE(kiln_alloc(Owner.get(), 0, &Empty) == KILN_OK);
-  CHECK(Empty != nullptr);
+  REQUIRE(kiln_alloc(owner.get(), 0, &empty) == KILN_OK);
+  CHECK(empty != nullptr);
 
-  char *Tail = static_cast<char *>(Buffer) + Bytes - 3;
-  std::string Back = "...";
-  CHECK(kiln_upload(Owner.get(), Tail, "abc", 3) == KILN_OK);
-  CHECK(kiln_download(Owner.get(), Back.data(), Tail, 3) == KILN_OK);
-  CHECK(Back == "abc");
-  checkError(kiln_upload(Owner.get(), Tail, "abcd", 4), KILN_INVALID_ARGUMENT,
+  char *tail = static_cast<char *>(buffer) + bytes - 3;
+  std::string back = "...";
+  CHECK(kiln_upload(owner.get(), tail, "abc", 3) == KILN_OK);
+  CHECK(kiln_download(owner.get(), back.data(), tail, 3) == KILN_OK);
+  CHECK(back == "abc");
+  checkError(kiln_upload(owner.get(), tail, "abcd", 4), KILN_INVALID_ARGUMENT,
              "runs past the end");
-  checkError(kiln_download(Owner.get(), nullptr, Tail, 1),
+  checkError(kiln_download(owner.get(), nullptr, tail, 1),
              KILN_INVALID_ARGUMENT, "'host' is null");
-  kiln_free(Owner.get(), Buffer);
-  kiln_free(Owner.get(), nullptr);
+  kiln_free(owner.get(), buffer);
+  kiln_free(owner.get(), nullptr);
 }
 
 TEST_CASE_METHOD(WeightsFile, "Only a module's own weights file loads",
                  "[runtime]") {
   SECTION("its own") {
     write();
-    CHECK(addsCorrectly(create(Module, Options).get(), 10));
+    CHECK(addsCorrectly(create(module, options).get(), 10));
   }
   SECTION("none at the default path") {
-    checkError(failToCreate(Module), KILN_BAD_WEIGHTS,
+    checkError(failToCreate(module), KILN_BAD_WEIGHTS,
                "'adder.weights.safetensors': No such file");
   }
   SECTION("a truncated one") {
-    Contents.pop_back();
+    contents.pop_back();
     write();
-    checkError(failToCreate(Module, Options), KILN_BAD_WEIGHTS,
+    checkError(failToCreate(module, options), KILN_BAD_WEIGHTS,
                "has 271 bytes, but adder needs 272");
   }
   SECTION("another program's") {
-    Contents[Prefix.size() - 1] ^= 1;
+    contents[prefix.size() - 1] ^= 1;
     write();
-    checkError(failToCreate(Module, Options), KILN_BAD_WEIGHTS,
+    checkError(failToCreate(module, options), KILN_BAD_WEIGHTS,
                "fingerprint differs");
   }
   SECTION("a folder") {
-    std::filesystem::create_directory(Path);
-    checkError(failToCreate(Module, Options), KILN_BAD_WEIGHTS,
+    std::filesystem::create_directory(path);
+    checkError(failToCreate(module, options), KILN_BAD_WEIGHTS,
                "not a regular file");
   }
 }
 
 TEST_CASE("CUDA says why it cannot run a module", "[runtime]") {
-  kiln_module Module = cpuModule();
-  Module.backend = &kiln_backend_cuda;
-  Module.cuda_arch = 9990;
-  int Arch = 0;
-  if (kiln_cuda_arch(0, &Arch) == KILN_NO_DRIVER)
-    checkError(failToCreate(Module), KILN_NO_DRIVER, "CUDA driver");
+  kiln_module module = cpuModule();
+  module.backend = &kiln_backend_cuda;
+  module.cuda_arch = 9990;
+  int arch = 0;
+  if (kiln_cuda_arch(0, &arch) == KILN_NO_DRIVER)
+    checkError(failToCreate(module), KILN_NO_DRIVER, "CUDA driver");
   else
-    checkError(failToCreate(Module), KILN_UNSUPPORTED_DEVICE,
-               "is sm_" + std::to_string(Arch));
+    checkError(failToCreate(module), KILN_UNSUPPORTED_DEVICE,
+               "is sm_" + std::to_string(arch));
 }
