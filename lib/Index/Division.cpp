@@ -2,10 +2,11 @@
 //
 // 1. Take the whole multiples of the divisor out of the dividend.
 // 2. If the rest lies between two multiples of the divisor, it is the
-// remainder.
+//    remainder.
 // 3. If the rest is g*x + s, where g divides the divisor and 0 <= s < g, then
 //    only x needs dividing, by divisor/g.
 #include "Arithmetic.h"
+#include "Polynomial.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -14,50 +15,17 @@
 namespace kiln {
 namespace {
 
-/// a/b, if the monomial b divides a.
-std::optional<Expr> divideTerm(Term a, const Term &b) {
-  if (a.coefficient % b.coefficient != 0)
-    return std::nullopt;
-  a.coefficient /= b.coefficient;
-  for (const auto &factor : b.factors) {
-    auto *found = llvm::find_if(
-        a.factors, [&](const auto &other) { return *other == *factor; });
-    if (found == a.factors.end())
-      return std::nullopt;
-    a.factors.erase(found);
-  }
-  return Expr({std::move(a)}, 0);
-}
-
-/// a - b, with no remainders rejoined.
-Expr without(const Expr &a, const Expr &b) {
-  SmallVector<Term, 4> terms(a.terms());
-  for (const Term &term : b.terms())
-    terms.push_back({-term.coefficient, term.factors});
-  return {std::move(terms), saturatingAdd(a.constant(), -b.constant())};
-}
-
-/// Whether each variable term of `part` is a term of `sum`.
-bool hasTermsOf(const Expr &sum, const Expr &part) {
-  return without(sum, part).terms().size() + part.terms().size() ==
-         sum.terms().size();
-}
-
-/// dividend = quotient*divisor + rest.
-struct Split {
-  Expr quotient, rest;
-};
-
 Split takeMultiples(const Expr &dividend, const Expr &divisor) {
-  Split split{0, dividend};
-  Term lead{divisor.constant(), {}};
-  for (const Term &term : divisor.terms())
-    if (term.factors.size() > lead.factors.size())
-      lead = term;
-  for (const Term &term : dividend.terms()) {
-    std::optional<Expr> times = divideTerm(term, lead);
-    if (times && hasTermsOf(split.rest, *times * divisor))
-      split = {split.quotient + *times, without(split.rest, *times * divisor)};
+  auto [base, terms] = ByIndices(dividend);
+  // The base is split only if that leaves no new terms behind.
+  Split split = dividePolynomials(base, divisor);
+  if (!hasTermsOf(base, split.rest))
+    split = {0, base};
+  for (const auto &[stride, indices] : terms) {
+    if (std::optional<Expr> times = divideExactly(stride, divisor))
+      split.quotient = with(split.quotient, *times * indices);
+    else
+      split.rest = with(split.rest, stride * indices);
   }
   if (divisor.isConstant()) {
     int64_t d = divisor.constant();
@@ -69,42 +37,53 @@ Split takeMultiples(const Expr &dividend, const Expr &divisor) {
                   : std::min(llvm::divideFloorSigned(split.rest.constant(), d),
                              low >= 0 ? low : Expr::limit);
     split = {split.quotient + times, split.rest - saturatingMul(times, d)};
+  } else if (Expr raised = with(split.rest, divisor);
+             !isNonNegative(split.rest) && isNonNegative(raised)) {
+    split = {split.quotient - 1, raised};
   }
   return split;
 }
 
 bool isBelow(const Expr &value, const Expr &bound) {
-  return isNonNegative(value) && isNonNegative(bound - 1 - value);
+  return isNonNegative(value) && isNonNegative(without(bound - 1, value));
 }
 
-/// Writes `value` as factor*quotient + rest, with 0 <= rest < factor, for a
-/// factor of `divisor` other than 1 and itself. Gives the split and the factor.
-std::optional<std::pair<Split, Expr>> takeCommonFactor(const Expr &value,
-                                                       const Expr &divisor) {
-  int64_t common = divisor.divisor();
+/// value = factor*quotient + rest with 0 <= rest < factor, and
+/// divisor = factor*cofactor.
+struct CommonFactor {
+  Split split;
+  Expr factor, cofactor;
+};
+
+/// Finds such a factor, other than 1 and the divisor itself.
+std::optional<CommonFactor> takeCommonFactor(const Expr &value,
+                                             const Expr &divisor) {
+  SmallVector<Expr> factors;
+  for (const auto &[stride, indices] : ByIndices(value).terms)
+    if (Expr size = isNonNegative(stride) ? stride : stride * -1; size != 1)
+      factors.push_back(size);
   SmallVector<int64_t> sizes;
   for (const Term &term : value.terms())
     sizes.push_back(std::abs(term.coefficient));
   llvm::sort(sizes, std::greater<>());
-  for (int64_t size : sizes) {
+  for (int64_t common = divisor.divisor(); int64_t size : sizes) {
     common = std::gcd(common, size);
-    if (common == 1)
-      break;
-    Split split = takeMultiples(value, common);
-    if (divisor != common && isBelow(split.rest, common))
-      return std::pair(split, Expr(common));
+    if (common > 1 && !llvm::is_contained(factors, common))
+      factors.push_back(common);
+  }
+  for (const Expr &factor : factors) {
+    std::optional<Expr> cofactor = divideExactly(divisor, factor);
+    if (!cofactor || cofactor->max() <= 1)
+      continue;
+    if (Split split = takeMultiples(value, factor); isBelow(split.rest, factor))
+      return CommonFactor{split, factor, *cofactor};
   }
   return std::nullopt;
 }
 
-std::optional<Expr> divideExactly(const Expr &a, const Expr &b) {
-  Split split = takeMultiples(a, b);
-  return split.rest == 0 ? std::optional(split.quotient) : std::nullopt;
-}
-
 Expr makeAtom(Atom::Kind kind, const Expr &a, const Expr &b, int64_t min,
               int64_t max) {
-  if (min == max)
+  if (min >= max)
     return min;
   return Expr(std::make_shared<const Atom>(Atom{kind, "", a, b, min, max}));
 }
@@ -121,20 +100,28 @@ Expr floorDiv(const Expr &a, const Expr &divisor) {
   if (rest == 0 || isBelow(rest, divisor))
     return quotient;
   if (auto common = takeCommonFactor(rest, divisor))
-    return quotient +
-           floorDiv(common->first.quotient, floorDiv(divisor, common->second));
-  if (const Atom *inner = rest.asAtom()) {
-    if (inner->kind == Atom::FloorDiv)
-      return quotient + floorDiv(inner->lhs, inner->rhs * divisor);
-    if (inner->kind == Atom::Mod)
-      if (std::optional<Expr> times = divideExactly(inner->rhs, divisor))
-        return quotient + mod(floorDiv(inner->lhs, divisor), *times);
+    return quotient + floorDiv(common->split.quotient, common->cofactor);
+  // Dividing twice gives the same form as dividing once by the product.
+  for (const Term &term : rest.terms()) {
+    Expr whole({term}, 0);
+    if (const Atom *inner = whole.asAtom();
+        inner && inner->kind == Atom::FloorDiv)
+      return quotient + floorDiv(without(rest, whole) * inner->rhs + inner->lhs,
+                                 inner->rhs * divisor);
   }
+  if (const Atom *inner = rest.asAtom(); inner && inner->kind == Atom::Mod)
+    if (std::optional<Expr> times = divideExactly(inner->rhs, divisor))
+      return quotient + mod(floorDiv(inner->lhs, divisor), *times);
   int64_t least = std::max<int64_t>(divisor.min(), 1), most = divisor.max();
   auto [low, high] = std::minmax({llvm::divideFloorSigned(rest.min(), least),
                                   llvm::divideFloorSigned(rest.min(), most),
                                   llvm::divideFloorSigned(rest.max(), least),
                                   llvm::divideFloorSigned(rest.max(), most)});
+  // Ranges alone miss that p/S is below B when p is below B*S.
+  if (usesIndex(rest) && !usesIndex(divisor)) {
+    low = std::max(low, floorDiv(lowerBound(rest), divisor).min());
+    high = std::min(high, floorDiv(upperBound(rest), divisor).max());
+  }
   return quotient + makeAtom(Atom::FloorDiv, rest, divisor, low, high);
 }
 
@@ -149,8 +136,9 @@ Expr mod(const Expr &a, const Expr &divisor) {
   if (rest == 0 || isBelow(rest, divisor))
     return rest;
   if (auto common = takeCommonFactor(rest, divisor)) {
-    auto &[split, factor] = *common;
-    return factor * mod(split.quotient, floorDiv(divisor, factor)) + split.rest;
+    // Rejoining these parts would only lead back here.
+    auto &[split, factor, cofactor] = *common;
+    return with(factor * mod(split.quotient, cofactor), split.rest);
   }
   // An inner remainder by a multiple of the divisor changes nothing.
   for (const Term &term : rest.terms()) {
@@ -165,39 +153,42 @@ Expr mod(const Expr &a, const Expr &divisor) {
                   rest.min() >= 0 ? std::min(most, rest.max()) : most);
 }
 
-/// The same sum, if `term`, which is scale*mod(x, d), has a partner in it.
-static std::optional<Expr> rejoin(const Expr &sum, const Term &term,
-                                  const Atom &remainder, const Expr &scale) {
-  const Expr &x = remainder.lhs, &d = remainder.rhs;
-  Expr others = without(sum, Expr({term}, 0));
+static SmallVector<Expr> remaindersIn(const Expr &sum) {
+  SmallVector<Expr> found;
+  for (const Term &term : sum.terms())
+    for (const auto &atom : term.factors)
+      if (atom->kind == Atom::Mod && !llvm::is_contained(found, Expr(atom)))
+        found.emplace_back(atom);
+  return found;
+}
+
+/// The same sum, if `remainder`, which is mod(x, d), has a partner in it.
+static std::optional<Expr> rejoin(const Expr &sum, const Expr &remainder) {
+  const Expr &x = remainder.asAtom()->lhs, &d = remainder.asAtom()->rhs;
+  auto [scale, others] = dividePolynomials(sum, remainder);
+  if (others.isConstant())
+    return std::nullopt;
   Expr quotient = floorDiv(x, d);
   // d*floordiv(x, d) + mod(x, d) = x
   if (Expr partner = scale * d * quotient;
       !partner.isConstant() && hasTermsOf(others, partner))
     return without(others, partner) + scale * x;
   // d*mod(floordiv(x, d), e) + mod(x, d) = mod(x, d*e)
-  for (const Term &other : others.terms())
-    for (const auto &atom : other.factors)
-      if (atom->kind == Atom::Mod &&
-          Expr({other}, 0) == scale * d * Expr(atom) &&
-          mod(quotient, atom->rhs) == Expr(atom))
-        return without(others, Expr({other}, 0)) +
-               scale * mod(x, d * atom->rhs);
+  for (const Expr &high : remaindersIn(others)) {
+    const Expr &e = high.asAtom()->rhs;
+    if (Expr partner = scale * d * high;
+        hasTermsOf(others, partner) && mod(quotient, e) == high)
+      return without(others, partner) + scale * mod(x, d * e);
+  }
   return std::nullopt;
 }
 
 Expr rejoinRemainders(const Expr &sum) {
   if (sum.terms().size() < 2)
     return sum;
-  for (const Term &term : sum.terms())
-    for (auto [position, atom] : llvm::enumerate(term.factors)) {
-      if (atom->kind != Atom::Mod)
-        continue;
-      Term scale = term;
-      scale.factors.erase(scale.factors.begin() + position);
-      if (auto joined = rejoin(sum, term, *atom, Expr({scale}, 0)))
-        return *joined;
-    }
+  for (const Expr &remainder : remaindersIn(sum))
+    if (std::optional<Expr> joined = rejoin(sum, remainder))
+      return *joined;
   return sum;
 }
 

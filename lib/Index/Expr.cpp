@@ -2,6 +2,7 @@
 #include "kiln/Index/Expr.h"
 
 #include "Arithmetic.h"
+#include "Polynomial.h"
 
 #include <numeric>
 
@@ -212,14 +213,8 @@ llvm::hash_code hash_value(const Expr &expr) {
 }
 
 Expr operator+(const Expr &a, const Expr &b) {
-  int64_t constant = saturatingAdd(a.constant(), b.constant());
-  if (a.isConstant() && b.isConstant())
-    return constant;
-  if (a == 0 || b == 0)
-    return a == 0 ? b : a;
-  SmallVector<Term, 4> terms(a.terms());
-  llvm::append_range(terms, b.terms());
-  return rejoinRemainders(Expr(std::move(terms), constant));
+  Expr sum = with(a, b);
+  return a.isConstant() || b.isConstant() ? sum : rejoinRemainders(sum);
 }
 
 Expr operator-(const Expr &a, const Expr &b) { return a + b * -1; }
