@@ -176,7 +176,11 @@ Val select(Val condition, Val a, Val b) {
 Val min(Val a, Val b) { return select(a < b, a, b); }
 Val max(Val a, Val b) { return select(a > b, a, b); }
 
-static Val bitsOf(Val x) { return bitcast(x, integerOf(bitsOf(x.type()))); }
+/// Whether a bound is known and no NaN, which saves most of the comparisons.
+static bool isKnownNumber(const Val &x) {
+  std::optional<double> known = x.asFloat();
+  return known && !std::isnan(*known);
+}
 
 /// Equal values differ at most in the sign of a zero, which `ties` settles.
 static Val extremum(Val a, Val b, Val chosen, Val ties) {
@@ -187,14 +191,24 @@ Val minimum(Val a, Val b) {
   unify({&a, &b});
   if (a.emitter().target().nativeMaximum)
     return binary<arith::MinimumFOp>(a, b);
-  return extremum(a, b, min(a, b), bitsOf(a) | bitsOf(b));
+  if (isKnownNumber(a))
+    std::swap(a, b);
+  if (isKnownNumber(b))
+    return toBits(b).asInteger() == llvm::minIntN(bitsOf(b.type()))
+               ? select(b <= a, b, a)
+               : min(b, a);
+  return extremum(a, b, min(a, b), toBits(a) | toBits(b));
 }
 
 Val maximum(Val a, Val b) {
   unify({&a, &b});
   if (a.emitter().target().nativeMaximum)
     return binary<arith::MaximumFOp>(a, b);
-  return extremum(a, b, max(a, b), bitsOf(a) & bitsOf(b));
+  if (isKnownNumber(a))
+    std::swap(a, b);
+  if (isKnownNumber(b))
+    return toBits(b).asInteger() == 0 ? select(b >= a, b, a) : max(b, a);
+  return extremum(a, b, max(a, b), toBits(a) & toBits(b));
 }
 
 Val fma(Val a, Val b, Val c) {
@@ -250,6 +264,8 @@ Val convert(Val x, Prim to) {
 Val bitcast(Val x, Prim to) {
   return x.type() == to ? x : castTo<arith::BitcastOp>(x, to);
 }
+
+Val toBits(Val x) { return bitcast(x, integerOf(bitsOf(x.type()))); }
 
 Val pack(ArrayRef<Val> scalars) {
   Val first = scalars.front();

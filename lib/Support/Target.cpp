@@ -30,6 +30,7 @@ static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
   target.vectorBytes = v4 ? 64 : 32;
   target.vectorRegisters = v4 ? 32 : 16;
   target.localBytes = v4 ? 1 << 20 : 1 << 19;
+  target.nativeMaximum = false;
   target.estimateBits = {v4 ? 14 : 11, v4 ? 14 : 11, 0, 0, 0};
   return target;
 }

@@ -115,6 +115,8 @@ Val convert(Val x, Prim to);
 Val convertUnsigned(Val x, Prim to);
 /// To a type of the same width.
 Val bitcast(Val x, Prim to);
+/// As the integer of the same width.
+Val toBits(Val x);
 
 /// `x` in each of `lanes` lanes, unless it has them already.
 Val splat(Val x, int lanes);

@@ -1,0 +1,80 @@
+// Without conversion instructions, only integer and exact float operations are
+// used, on no f32 subnormal, so the target's rounding and flushing play no part.
+#include "Narrow.h"
+
+#include <limits>
+
+namespace kiln {
+
+/// The fraction bits that f32 has beyond those of f16 and of bf16.
+constexpr int droppedF16 = 13, droppedBF16 = 16;
+/// The difference of the exponent biases of f32 and f16, in an f32's field.
+constexpr int rebias = (127 - 15) << 23;
+constexpr double smallestNormalF16 = 0x1p-14, stepF16 = 0x1p-24;
+
+/// The machine's own type for `dtype`, if it has conversions for it.
+static std::optional<Prim> nativeType(const Val &x, DType dtype) {
+  const Target &target = x.emitter().target();
+  if (dtype == DType::F16 ? !target.convertsF16 : !target.convertsBF16)
+    return std::nullopt;
+  return dtype == DType::F16 ? Prim::F16 : Prim::BF16;
+}
+
+Val decodeHalf(Val bits, DType dtype) {
+  if (std::optional<Prim> native = nativeType(bits, dtype))
+    return convert(bitcast(bits, *native), Prim::F32);
+  Val word = convertUnsigned(bits, Prim::I32);
+  if (dtype == DType::BF16)
+    return bitcast(word << droppedBF16, Prim::F32);
+  Val magnitude = word & 0x7fff;
+  Val moved = (magnitude << droppedF16) + rebias;
+  moved = select(magnitude >= 0x7c00, moved + rebias, moved);
+  moved = select(magnitude < 0x400,
+                 toBits(convert(magnitude, Prim::F32) * stepF16), moved);
+  return bitcast(moved | (word & 0x8000) << 16, Prim::F32);
+}
+
+Val encodeHalf(Val value, DType dtype) {
+  if (std::optional<Prim> native = nativeType(value, dtype))
+    return bitcast(convert(value, *native), Prim::I16);
+  Val upper = shiftRightUnsigned(toBits(value), 16);
+  if (dtype == DType::BF16)
+    return convert(upper, Prim::I16);
+  Val magnitude = abs(value);
+  Val moved = (toBits(value) & INT32_MAX) - rebias;
+  moved = select(magnitude < 0x1p16, moved, moved - rebias) >> droppedF16;
+  Val steps =
+      convert(min(magnitude, smallestNormalF16) * (1 / stepF16), Prim::I32);
+  moved = select(magnitude < smallestNormalF16, steps, moved);
+  return convert(moved | (upper & 0x8000), Prim::I16);
+}
+
+/// Rounds away the low bits, ties to even. A NaN stays one by its quiet bit.
+static Val roundFraction(Val x, int dropped) {
+  Val bits = toBits(x);
+  int unit = 1 << dropped;
+  Val raised = bits + (unit / 2 - 1) + (shiftRightUnsigned(bits, dropped) & 1);
+  return bitcast(select(isNaN(x), bits | 1 << 22, raised) & -unit, Prim::F32);
+}
+
+Val roundTo(Val value, DType dtype) {
+  if (!isHalf(dtype))
+    return value;
+  if (std::optional<Prim> native = nativeType(value, dtype))
+    return convert(convert(value, *native), Prim::F32);
+  if (dtype == DType::BF16)
+    return roundFraction(value, droppedBF16);
+  Val magnitude = abs(value);
+  Val rounded = select(magnitude < smallestNormalF16,
+                       roundEven(magnitude * (1 / stepF16)) * stepF16,
+                       roundFraction(magnitude, droppedF16));
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  return copySign(select(rounded >= 0x1p16, infinity, rounded), value);
+}
+
+Val roundToOdd(Val nearest, Val grew, Val shrank) {
+  Val truncated = toBits(nearest) - convert(grew, Prim::I32);
+  return bitcast(truncated | convert(grew | shrank, Prim::I32), Prim::F32);
+}
+
+} // namespace kiln
