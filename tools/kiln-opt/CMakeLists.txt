@@ -1,1 +1,1 @@
-kiln_program(kiln-opt KilnDialect)
+kiln_program(kiln-opt KilnFrontend)

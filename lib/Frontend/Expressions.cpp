@@ -1,0 +1,208 @@
+// The evaluator's names and expressions.
+#include "Constants.h"
+#include "Evaluator.h"
+#include "Limits.h"
+#include "Operators.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace kiln {
+
+void Evaluator::moveTo(const Node &node) {
+  if (file)
+    builder.location = file->locate(node.token.data(), builder.location);
+}
+
+void Evaluator::checkDepth(const Node &node) {
+  builder.spend(1);
+  if (depth > limits::recursion)
+    failAt(node.token.data(), "calls and expressions go more than {0} deep",
+           limits::recursion);
+}
+
+const Datum *Evaluator::findVariable(StringRef name) const {
+  for (const Scope *scope : {static_cast<const Scope *>(locals), &globals})
+    if (scope)
+      if (auto found = scope->find(name); found != scope->end())
+        return &found->second;
+  return nullptr;
+}
+
+/// Functions have names of their own, so `mean = mean(x)` hides nothing.
+const Function *Evaluator::findFunction(StringRef name) const {
+  if (const Datum *variable = findVariable(name))
+    if (const auto *function = variable->getIf<const Function *>())
+      return *function;
+  const Function *own = functions.lookup(name);
+  return own ? own : builder.find(name);
+}
+
+const Function &Evaluator::lookUpFunction(StringRef name) const {
+  if (const Function *function = findFunction(name))
+    return *function;
+  auto known = llvm::to_vector(functions.keys());
+  llvm::append_range(known, llvm::make_first_range(builder.library()));
+  fail("unknown function '{0}'{1}", name, suggest(name, known));
+}
+
+std::string Evaluator::evaluateName(const Node &name) {
+  return (name.children.empty() ? name.value : evaluate(name[0])).str();
+}
+
+Datum Evaluator::evaluateVariable(const Node &node) {
+  std::string name = evaluateName(node);
+  if (const Datum *value = findVariable(name))
+    return *value;
+  if (const Function *function = findFunction(name))
+    return function;
+  if (name == "pi")
+    return llvm::numbers::pi;
+  auto known = llvm::to_vector(globals.keys());
+  if (locals)
+    llvm::append_range(known, locals->keys());
+  for (DType dtype : allDTypes())
+    known.push_back(nameOf(dtype));
+  failAt(node.token.data(), "unknown name '{0}'{1}", name,
+         suggest(name, known));
+}
+
+Datum Evaluator::evaluateText(const Node &node) {
+  std::string text;
+  for (const Node &child : node.children) {
+    Datum piece = evaluate(child);
+    builder.spend(piece.weight());
+    text += piece.str();
+    if (std::ssize(text) > limits::interpolatedBytes)
+      failAt(node.token.data(), "an interpolated string exceeds {0} bytes",
+             limits::interpolatedBytes);
+  }
+  return text;
+}
+
+Datum Evaluator::evaluateItems(ArrayRef<Node> nodes) {
+  std::vector<Datum> items;
+  for (const Node &node : nodes)
+    items.push_back(evaluate(node));
+  return List(std::move(items));
+}
+
+static bool toCondition(const Datum &value, const Node &node) {
+  if (const auto *flag = value.getIf<bool>())
+    return *flag;
+  if (value.is<Value>())
+    failAt(node.token.data(),
+           "this condition is known only at run time; use select, & or |");
+  failAt(node.token.data(), "expected true or false, got {0}",
+         value.describe());
+}
+
+bool Evaluator::evaluateCondition(const Node &node) {
+  return toCondition(evaluate(node), node);
+}
+
+Datum Evaluator::evaluateChain(const Node &node) {
+  Datum value = evaluate(node[0]);
+  for (const Node &link : node.from(1)) {
+    StringRef symbol = *link.value.getIf<std::string>();
+    if (symbol == "and" || symbol == "or") {
+      if (toCondition(value, link) == (symbol == "or"))
+        break;
+      value = evaluateCondition(link[0]);
+      continue;
+    }
+    Datum operand = evaluate(link[0]);
+    moveTo(link);
+    value = applyBinary(builder, symbol, value, operand);
+  }
+  return value;
+}
+
+Datum Evaluator::evaluateCall(const Node &node) {
+  std::string name = evaluateName(node[0]);
+  moveTo(node);
+  const Function &function = lookUpFunction(name);
+  std::vector<Argument> arguments;
+  for (const Node &argument : node.from(1))
+    if (argument.kind == Node::Named)
+      arguments.push_back({evaluate(argument[0]), argument.value.str()});
+    else
+      arguments.push_back({evaluate(argument)});
+  moveTo(node);
+  if (builder.find(function.name) == &function)
+    return builder.call(function, arguments);
+  builder.spend(std::ssize(function.parameters));
+  return function.body(function.bind(arguments));
+}
+
+Datum Evaluator::evaluateProperty(const Node &node) {
+  Datum base = evaluate(node[0]);
+  moveTo(node);
+  StringRef name = node.token;
+  Value tensor = toTensor(builder, base, ("." + name).str());
+  if (name == "shape")
+    return List::of(shapeOf(tensor));
+  if (name == "dtype")
+    return dtypeOf(tensor);
+  if (name == "rank")
+    return rankOf(tensor);
+  fail("a tensor has shape, dtype and rank, but no '{0}'", name);
+}
+
+Datum Evaluator::evaluateSubscripted(const Node &node) {
+  Datum base = evaluate(node[0]);
+  std::vector<Subscript> subscripts;
+  for (const Node &entry : node.from(1)) {
+    if (entry.kind == Node::Ellipsis)
+      subscripts.push_back({Subscript::Ellipsis});
+    else if (entry.kind == Node::Range)
+      subscripts.push_back({Subscript::Range, evaluate(entry[0]),
+                            evaluate(entry[1]), evaluate(entry[2])});
+    else if (Datum position = evaluate(entry); position.is<None>())
+      subscripts.push_back({Subscript::NewAxis});
+    else
+      subscripts.push_back({Subscript::Entry, position});
+  }
+  moveTo(node);
+  return applySubscripts(builder, base, subscripts);
+}
+
+Datum Evaluator::evaluate(const Node &node) {
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  checkDepth(node);
+  switch (node.kind) {
+  case Node::Literal:
+    builder.spend(node.value.weight() - 1);
+    return node.value;
+  case Node::Name:
+    return evaluateVariable(node);
+  case Node::Text:
+    return evaluateText(node);
+  case Node::Items:
+    return evaluateItems(node.children);
+  case Node::Unary: {
+    if (node.token == "not")
+      return !evaluateCondition(node[0]);
+    Datum operand = evaluate(node[0]);
+    moveTo(node);
+    return applyUnary(builder, node.token, operand);
+  }
+  case Node::Chain:
+    return evaluateChain(node);
+  case Node::Conditional:
+    return evaluate(node[evaluateCondition(node[0]) ? 1 : 2]);
+  case Node::Call:
+    return evaluateCall(node);
+  case Node::Property:
+    return evaluateProperty(node);
+  case Node::Subscripted:
+    return evaluateSubscripted(node);
+  default:
+    // Only a type's brackets let a range or `...` come this far.
+    failAt(node.token.data(), "expected an extent");
+  }
+}
+
+Datum Evaluator::evaluate(StringRef expression) {
+  return evaluate(parseExpression(expression));
+}
+
+} // namespace kiln

@@ -1,0 +1,47 @@
+#include "Fault.h"
+
+namespace kiln {
+
+std::string suggest(StringRef name, ArrayRef<StringRef> known) {
+  unsigned tolerance = std::min<size_t>((name.size() + 2) / 3, 3);
+  std::pair<unsigned, StringRef> best{tolerance + 1, ""};
+  for (StringRef candidate : known) {
+    unsigned distance = name.edit_distance_insensitive(
+        candidate, /*AllowReplacements=*/true, tolerance);
+    // As with `sum` for `reduce_sum`, and `concat` for `concatenate`.
+    if (name.size() >= 3 && (candidate.ends_with(("_" + name).str()) ||
+                             candidate.starts_with(name)))
+      distance = std::min(distance, 1U);
+    if (distance < name.size() || distance == 0)
+      best = std::min(best, {distance, candidate});
+  }
+  if (best.second.empty())
+    return "";
+  return kiln::format("; did you mean '{0}'?", best.second);
+}
+
+SourceFile::SourceFile(llvm::SourceMgr &sources, MLIRContext &context)
+    : sources(sources) {
+  const auto *buffer = sources.getMemoryBuffer(sources.getMainFileID());
+  fileName = mlir::StringAttr::get(&context, buffer->getBufferIdentifier());
+  contents = buffer->getBuffer();
+  contents.consume_front("\xEF\xBB\xBF");
+}
+
+Location SourceFile::locate(const char *where, Location otherwise) const {
+  auto position = llvm::SMLoc::getFromPointer(where);
+  unsigned file = sources.getMainFileID();
+  if (sources.FindBufferContainingLoc(position) != file)
+    return otherwise;
+  // getLineAndColumn would scan the line, and a generated file may be one line.
+  unsigned line = sources.FindLineNumber(position, file);
+  const char *begin =
+      sources.FindLocForLineAndColumn(file, line, 1).getPointer();
+  return mlir::FileLineColLoc::get(fileName, line, where - begin + 1);
+}
+
+Location SourceFile::start() const {
+  return mlir::FileLineColLoc::get(fileName, 1, 1);
+}
+
+} // namespace kiln

@@ -1,0 +1,478 @@
+// Recursive descent over the tokens, with Python's precedence.
+#include "Lexer.h"
+#include "Limits.h"
+#include "Literals.h"
+#include "llvm/ADT/StringSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace kiln {
+namespace {
+
+/// Higher levels bind more tightly.
+enum Level : uint8_t {
+  NoOperator,
+  Or,
+  And,
+  Not,
+  Comparison,
+  BitOr,
+  BitXor,
+  BitAnd,
+  Shift,
+  Sum,
+  Product,
+  Prefix
+};
+
+Level levelOf(StringRef symbol) {
+  return llvm::StringSwitch<Level>(symbol)
+      .Case("or", Or)
+      .Case("and", And)
+      .Cases({"==", "!=", "<", "<=", ">", ">=", "in", "is", "not"}, Comparison)
+      .Case("|", BitOr)
+      .Case("^", BitXor)
+      .Case("&", BitAnd)
+      .Cases({"<<", ">>"}, Shift)
+      .Cases({"+", "-"}, Sum)
+      .Cases({"*", "/", "//", "%", "@"}, Product)
+      .Default(NoOperator);
+}
+
+/// Unlike an initialiser list, moves the children.
+template <typename... Children>
+Node make(Node::Kind kind, StringRef token, Children... children) {
+  Node node{kind, token};
+  (node.children.push_back(std::move(children)), ...);
+  return node;
+}
+
+Node makeOperator(StringRef token, StringRef symbol, Node operand) {
+  Node node = make(Node::Operator, token, std::move(operand));
+  node.value = symbol.str();
+  return node;
+}
+
+class Parser {
+public:
+  explicit Parser(StringRef text) : text(text), tokens(tokenize(text)) {}
+
+  Node parseProgram() { return parseStatements(Token::End); }
+
+  Node parseLoneExpression() {
+    Node node = parseExpression();
+    accept(Token::Newline);
+    if (peek().kind != Token::End)
+      expected("the end of the expression");
+    return node;
+  }
+
+private:
+  const Token &peek(size_t ahead = 0) const {
+    return tokens[std::min(next + ahead, tokens.size() - 1)];
+  }
+  StringRef take() { return tokens[next++].text; }
+  bool at(StringRef spelling) const { return peek().text == spelling; }
+  bool accept(StringRef spelling) { return at(spelling) && ++next; }
+  bool accept(Token::Kind kind) { return peek().kind == kind && ++next; }
+
+  [[noreturn]] void expected(const llvm::Twine &what) const {
+    const Token &token = peek();
+    if (token.kind == Token::Indent)
+      failAt(token.text.data(), "unexpected indentation");
+    if (token.text.empty())
+      failAt(token.text.data(), "expected {0}", what);
+    failAt(token.text.data(), "expected {0}, got '{1}'", what, token.text);
+  }
+
+  void expect(StringRef spelling) {
+    if (!accept(spelling))
+      expected("'" + spelling + "'");
+  }
+
+  void deepen() {
+    if (++depth > limits::nesting)
+      failAt(peek().text.data(), "the text is nested more than {0} deep",
+             limits::nesting);
+  }
+
+  /// Parses entries up to `close`; a comma may follow the last.
+  void parseEntries(Node &list, StringRef close,
+                    function_ref<Node()> parseEntry) {
+    while (!accept(close)) {
+      list.children.push_back(parseEntry());
+      if (!accept(",") && !at(close))
+        expected("',' or '" + close + "'");
+    }
+  }
+
+  bool atName(size_t ahead = 0) const {
+    const Token &token = peek(ahead);
+    return token.kind == Token::QuotedName ||
+           (token.kind == Token::Word && !isKeyword(token.text));
+  }
+
+  Node parseName() {
+    if (!atName() || findLiteralWord(peek().text))
+      expected("a name");
+    bool quoted = peek().kind == Token::QuotedName;
+    StringRef token = take();
+    if (!quoted)
+      return {Node::Name, token, token.str()};
+    Node name = parseQuoted(token);
+    if (name.kind == Node::Text)
+      return make(Node::Name, token, std::move(name));
+    name.kind = Node::Name;
+    return name;
+  }
+
+  /// A name that must be known before anything is evaluated.
+  Node parseFixedName() {
+    Node name = parseName();
+    if (!name.children.empty())
+      failAt(name.token.data(), "this name cannot be interpolated");
+    return name;
+  }
+
+  /// The ops `and`, `or` and `not` are called like any other.
+  bool atLogicalCall() const {
+    return (at("and") || at("or") || at("not")) && peek(1).text == "(" &&
+           peek(1).text.begin() == peek().text.end();
+  }
+
+  Node parseArgument() {
+    if (!atName() || peek(1).text != "=")
+      return parseExpression();
+    return parseNamed();
+  }
+
+  Node parseNamed() {
+    Node named = parseFixedName();
+    named.kind = Node::Named;
+    if (accept("="))
+      named.children.push_back(parseExpression());
+    return named;
+  }
+
+  Node parseCall(Node name) {
+    StringRef token = name.token;
+    Node call = make(Node::Call, token, std::move(name));
+    expect("(");
+    parseEntries(call, ")", [&] {
+      Node argument = parseArgument();
+      if (argument.kind != Node::Named &&
+          call.children.back().kind == Node::Named)
+        failAt(argument.token.data(),
+               "an argument by position cannot follow one by name");
+      return argument;
+    });
+    return call;
+  }
+
+  Node parsePrimary() {
+    StringRef token = peek().text;
+    if (accept(Token::Numeral))
+      return {Node::Literal, token, parseNumeral(token)};
+    if (accept(Token::String))
+      return parseQuoted(token);
+    if (std::optional<Datum> value = findLiteralWord(token))
+      return {Node::Literal, take(), *value};
+    if (atLogicalCall())
+      return parseCall({Node::Name, take(), token.str()});
+    if (atName()) {
+      Node name = parseName();
+      return at("(") ? parseCall(std::move(name)) : name;
+    }
+    if (!accept("(") && !accept("["))
+      expected("an expression");
+    Node list{Node::Items, token};
+    parseEntries(list, token == "(" ? ")" : "]",
+                 [&] { return parseExpression(); });
+    if (token == "(" && list.children.size() == 1 &&
+        tokens[next - 2].text != ",")
+      return std::move(list.children.front());
+    return list;
+  }
+
+  Node parseSubscript() {
+    StringRef token = peek().text;
+    if (accept("..."))
+      return {Node::Ellipsis, token};
+    Node start = at(":") ? Node() : parseExpression();
+    if (!at(":"))
+      return start;
+    Node range = make(Node::Range, token, std::move(start), Node(), Node());
+    for (size_t part = 1; part < 3 && accept(":"); ++part)
+      if (!at(":") && !at(",") && !at("]"))
+        range.children[part] = parseExpression();
+    return range;
+  }
+
+  Node parsePostfix() {
+    llvm::SaveAndRestore outer(depth);
+    Node node = parsePrimary();
+    while (at("[") || at(".")) {
+      deepen();
+      if (accept(".")) {
+        node = make(Node::Property, parseFixedName().token, std::move(node));
+        continue;
+      }
+      node = make(Node::Subscripted, take(), std::move(node));
+      parseEntries(node, "]", [&] { return parseSubscript(); });
+    }
+    return node;
+  }
+
+  /// An operand of the operators at `least` or above.
+  Node parseOperand(Level least) {
+    llvm::SaveAndRestore outer(depth);
+    bool negated = least <= Not && at("not") && !atLogicalCall();
+    if (negated || at("-") || at("+") || at("~")) {
+      deepen();
+      StringRef token = take();
+      return make(Node::Unary, token, parseOperators(negated ? Not : Prefix));
+    }
+    Node base = parsePostfix();
+    if (!at("**"))
+      return base;
+    deepen();
+    StringRef token = take();
+    return make(Node::Chain, token, std::move(base),
+                makeOperator(token, token, parseOperand(Prefix)));
+  }
+
+  Node parseComparison(Node left) {
+    StringRef token = take(), symbol = token;
+    bool negated = token == "not";
+    if (negated) {
+      expect("in");
+      symbol = "in";
+    } else if (token == "is") {
+      symbol = accept("not") ? "!=" : "==";
+    }
+    Node chain = make(Node::Chain, token, std::move(left),
+                      makeOperator(token, symbol, parseOperators(BitOr)));
+    if (levelOf(peek().text) == Comparison)
+      failAt(peek().text.data(),
+             "comparisons do not chain; write (a < b) & (b < c)");
+    return negated ? make(Node::Unary, token, std::move(chain)) : chain;
+  }
+
+  Node parseOperators(Level least) {
+    Node node = parseOperand(least);
+    for (Level level; (level = levelOf(peek().text)) >= least;) {
+      if (level == Comparison) {
+        node = parseComparison(std::move(node));
+        continue;
+      }
+      node = make(Node::Chain, peek().text, std::move(node));
+      while (levelOf(peek().text) == level) {
+        StringRef token = take();
+        node.children.push_back(makeOperator(
+            token, token, parseOperators(static_cast<Level>(level + 1))));
+      }
+    }
+    return node;
+  }
+
+  Node parseExpression() {
+    llvm::SaveAndRestore outer(depth);
+    deepen();
+    Node node = parseOperators(Or);
+    if (!at("if"))
+      return node;
+    StringRef token = take();
+    Node condition = parseOperators(Or);
+    expect("else");
+    return make(Node::Conditional, token, std::move(condition), std::move(node),
+                parseExpression());
+  }
+
+  /// One entry, or with commas a list of them.
+  Node parseSeveral(Node (Parser::*parseEntry)()) {
+    StringRef token = peek().text;
+    Node first = (this->*parseEntry)();
+    if (!at(","))
+      return first;
+    Node list = make(Node::Items, token, std::move(first));
+    while (accept(","))
+      list.children.push_back((this->*parseEntry)());
+    return list;
+  }
+  Node parseTarget() { return parseSeveral(&Parser::parseName); }
+  Node parseValue() { return parseSeveral(&Parser::parseExpression); }
+
+  Node parseType() {
+    expect(":");
+    Node type = parsePostfix();
+    if (type.kind != Node::Subscripted)
+      expected("a shape in brackets, as in f32[8, 3] or f32[]");
+    return type;
+  }
+
+  Node parseAfter(StringRef word) {
+    return accept(word) ? parseExpression() : Node();
+  }
+
+  Node parseDim() {
+    Node name = parseFixedName();
+    bool fixed = accept("=");
+    if (!fixed && !accept("in"))
+      expected("'in' and bounds, or '=' and a size");
+    Node least = parseExpression();
+    if (!fixed)
+      expect("..");
+    return make(Node::Dim, name.token, name, least,
+                fixed ? least : parseExpression());
+  }
+
+  Node parseDeclaration(StringRef word) {
+    if (word == "dim")
+      return parseDim();
+    StringRef token = peek().text;
+    if (word == "output") {
+      Node target = parseTarget();
+      return make(Node::Output, token, target,
+                  accept("=") ? parseValue() : target);
+    }
+    if (word == "param") {
+      Node name = parseFixedName();
+      expect("=");
+      return make(Node::Param, token, std::move(name), parseExpression());
+    }
+    Node node =
+        make(word == "input" ? Node::Input : Node::Weight, token, parseName());
+    node.children.push_back(parseType());
+    node.children.push_back(parseAfter(word == "input" ? "in" : "from"));
+    if (word == "weight")
+      node.children.push_back(parseAfter("key"));
+    return node;
+  }
+
+  Node parseAssignment() {
+    if (!atName())
+      expected("a statement");
+    Node target = parseTarget();
+    StringRef token = peek().text;
+    if (accept("+=") || accept("-=") || accept("*=") || accept("/="))
+      return make(Node::Assign, token, target,
+                  make(Node::Chain, token, target,
+                       makeOperator(token, token.drop_back(), parseValue())));
+    if (target.kind == Node::Name && atName())
+      failAt(target.token.data(), "unknown statement '{0}'{1}", target.token,
+             suggest(target.token, declarations));
+    expect("=");
+    return make(Node::Assign, token, std::move(target), parseValue());
+  }
+
+  Node parseSimpleStatement() {
+    StringRef word = peek().text;
+    Node node;
+    // These words stay free as names: `weight = 2` is an assignment.
+    if (llvm::is_contained(declarations, word) && atName(1)) {
+      node = parseDeclaration(take());
+    } else if (accept("return")) {
+      if (!inFunction)
+        failAt(word.data(), "'return' is outside a function");
+      node = make(Node::Return, word, parseValue());
+    } else if (accept("assert")) {
+      node = make(Node::Assert, word, parseExpression());
+      node.children.push_back(parseAfter(","));
+    } else {
+      node = parseAssignment();
+    }
+    if (!accept(Token::Newline))
+      expected("the end of the line");
+    return node;
+  }
+
+  Node parseBlock() {
+    llvm::SaveAndRestore outer(depth);
+    deepen();
+    expect(":");
+    if (!accept(Token::Newline))
+      return make(Node::Block, peek().text, parseSimpleStatement());
+    if (!accept(Token::Indent))
+      expected("an indented block");
+    return parseStatements(Token::Dedent);
+  }
+
+  /// The comment lines that end just before `token`'s line.
+  std::string commentBefore(StringRef token) const {
+    StringRef before = text.take_front(token.data() - text.data());
+    std::string comment;
+    while (before.consume_back("\n")) {
+      StringRef line = before.substr(before.rfind('\n') + 1);
+      before = before.drop_back(line.size());
+      if (!line.consume_front("# "))
+        break;
+      comment.insert(0, line.str() + (comment.empty() ? "" : " "));
+    }
+    return comment;
+  }
+
+  Node parseDef(StringRef keyword) {
+    if (inFunction)
+      failAt(keyword.data(), "a function cannot be defined inside another");
+    llvm::SaveAndRestore outer(inFunction, true);
+    Node def = make(Node::Def, keyword, parseFixedName(), Node());
+    def.value = commentBefore(keyword);
+    expect("(");
+    parseEntries(def, ")", [&] { return parseNamed(); });
+    def.children[1] = parseBlock();
+    return def;
+  }
+
+  Node parseFor(StringRef keyword) {
+    Node target = parseTarget();
+    expect("in");
+    Node values = parseExpression();
+    if (accept(".."))
+      values = make(Node::Range, keyword, std::move(values), parseExpression(),
+                    Node());
+    return make(Node::For, keyword, std::move(target), std::move(values),
+                parseBlock());
+  }
+
+  Node parseIf(StringRef keyword) {
+    Node node{Node::If, keyword};
+    do {
+      node.children.push_back(parseExpression());
+      node.children.push_back(parseBlock());
+    } while (accept("elif"));
+    if (at("else")) {
+      node.children.push_back({Node::Literal, take(), true});
+      node.children.push_back(parseBlock());
+    }
+    return node;
+  }
+
+  Node parseStatements(Token::Kind close) {
+    Node block{Node::Block, peek().text};
+    while (!accept(close)) {
+      StringRef word = peek().text;
+      block.children.push_back(accept("def")   ? parseDef(word)
+                               : accept("for") ? parseFor(word)
+                               : accept("if")  ? parseIf(word)
+                                               : parseSimpleStatement());
+    }
+    return block;
+  }
+
+  static constexpr StringRef declarations[] = {"dim", "input", "output",
+                                               "param", "weight"};
+  StringRef text;
+  std::vector<Token> tokens;
+  size_t next = 0;
+  int depth = 0;
+  bool inFunction = false;
+};
+
+} // namespace
+
+Node parseProgram(StringRef text) { return Parser(text).parseProgram(); }
+
+Node parseExpression(StringRef text) {
+  return Parser(text.ltrim()).parseLoneExpression();
+}
+
+} // namespace kiln

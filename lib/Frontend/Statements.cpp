@@ -1,0 +1,171 @@
+// The evaluator's statements.
+#include "Evaluator.h"
+#include "Limits.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace kiln {
+
+void Evaluator::assign(StringRef name, Datum value) {
+  (locals ? *locals : globals)[name] = std::move(value);
+}
+
+void Evaluator::assign(const Node &target, const Datum &value, bool isOutput) {
+  if (target.kind == Node::Name) {
+    std::string name = evaluateName(target);
+    if (isOutput) {
+      moveTo(target);
+      builder.spend(value.weight());
+      builder.declareOutput(name, value);
+    }
+    return assign(name, value);
+  }
+  if (!value.is<List>() || value.entries().size() != target.children.size())
+    failAt(target.token.data(), "expected {0} values, got {1}",
+           target.children.size(), value.describe());
+  builder.spend(std::ssize(target.children));
+  for (auto [part, entry] : llvm::zip_equal(target.children, value.entries()))
+    assign(part, entry, isOutput);
+}
+
+void Evaluator::declareParam(StringRef name, Datum value) {
+  auto given = builder.overrides.params.find(name.str());
+  if (given == builder.overrides.params.end())
+    return assign(name, std::move(value));
+  try {
+    assign(name, evaluate(StringRef(given->second)));
+  } catch (Fault &fault) {
+    fault.message = kiln::format("in the value '{0}' given for {1}: {2}",
+                                 given->second, name, fault.message);
+    throw;
+  }
+}
+
+TensorType Evaluator::evaluateType(const Node &node) {
+  Datum dtype = evaluate(node[0]), extents = evaluateItems(node.from(1));
+  moveTo(node[0]);
+  DType element = dtype.toDType("the type");
+  return builder.makeType(element, extents.toShape("an extent"));
+}
+
+void Evaluator::declare(const Node &node) {
+  std::string name = evaluateName(node[0]);
+  bool typed = node.kind == Node::Input || node.kind == Node::Weight;
+  TensorType type = typed ? evaluateType(node[1]) : TensorType();
+  Datum list = evaluateItems(node.from(typed ? 2 : 1));
+  ArrayRef<Datum> parts = list.entries();
+  moveTo(node);
+  if (node.kind == Node::Param)
+    return declareParam(name, parts[0]);
+  if (node.kind == Node::Input)
+    return assign(name, builder.declareInput(name, type, parts[0]));
+  if (node.kind == Node::Dim)
+    return assign(name, builder.declareDim(name, parts[0].toInt("a bound"),
+                                           parts[1].toInt("a bound")));
+  StringRef path = parts[0].is<None>() ? "" : parts[0].toText("the file");
+  StringRef key = parts[1].is<None>() ? name : parts[1].toText("the key");
+  assign(name, builder.declareWeight(name, type, path, key));
+}
+
+void Evaluator::define(const Node &node) {
+  Function function{evaluateName(node[0]), {}, node.value.str()};
+  for (const Node &declared : node.from(2)) {
+    Parameter parameter{declared.value.str()};
+    builder.spend(std::ssize(function.parameters));
+    if (function.findParameter(parameter.name))
+      failAt(declared.token.data(), "two parameters are named '{0}'",
+             parameter.name);
+    if (!declared.children.empty()) {
+      parameter.defaultValue = evaluate(declared[0]);
+      if (parameter.defaultValue->is<std::string>())
+        parameter.kind = Parameter::Text;
+    }
+    function.parameters.push_back(std::move(parameter));
+  }
+  function.body = [this, &node](ArrayRef<Datum> arguments) {
+    return invoke(node, arguments);
+  };
+  const Function &stored = defined.emplace_back(std::move(function));
+  functions[stored.name] = &stored;
+}
+
+Datum Evaluator::invoke(const Node &def, ArrayRef<Datum> arguments) {
+  Scope scope;
+  for (auto [parameter, value] : llvm::zip_equal(def.from(2), arguments))
+    scope[parameter.value.str()] = value;
+  llvm::SaveAndRestore inner(locals, &scope);
+  Location site = builder.location;
+  std::optional<Datum> result;
+  try {
+    result = execute(def[1]);
+  } catch (Fault &fault) {
+    if (file && !llvm::is_contained(fault.calls, site))
+      fault.calls.push_back(site);
+    throw;
+  }
+  builder.location = site;
+  if (!result)
+    fail("'{0}' ends without a return", def[0].value.str());
+  return *result;
+}
+
+std::optional<Datum> Evaluator::executeFor(const Node &node) {
+  bool counted = node[1].kind == Node::Range;
+  Datum values = counted ? evaluateItems(node[1].children) : evaluate(node[1]);
+  moveTo(node);
+  ArrayRef<Datum> entries = values.toList("the loop");
+  int64_t first = counted ? entries[0].toInt("the loop's start") : 0;
+  int64_t end =
+      counted ? entries[1].toInt("the loop's end") : std::ssize(entries);
+  // The prelude's loops are short, but a long program has many of them.
+  if (file)
+    iterations += std::max<int64_t>(end - first, 0);
+  if (iterations > limits::iterations)
+    fail("the loops unroll to more than {0} iterations", limits::iterations);
+  for (int64_t i = first; i < end; ++i) {
+    assign(node[0], counted ? Datum(i) : entries[i]);
+    if (std::optional<Datum> result = execute(node[2]))
+      return result;
+  }
+  return std::nullopt;
+}
+
+std::optional<Datum> Evaluator::execute(const Node &node) {
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  moveTo(node);
+  checkDepth(node);
+  switch (node.kind) {
+  case Node::Block:
+    for (const Node &statement : node.children)
+      if (std::optional<Datum> result = execute(statement))
+        return result;
+    break;
+  case Node::Assign:
+  case Node::Output:
+    assign(node[0], evaluate(node[1]), node.kind == Node::Output);
+    break;
+  case Node::Def:
+    define(node);
+    break;
+  case Node::For:
+    return executeFor(node);
+  case Node::If:
+    for (size_t branch = 0; branch < node.children.size(); branch += 2)
+      if (evaluateCondition(node[branch]))
+        return execute(node[branch + 1]);
+    break;
+  case Node::Return:
+    return evaluate(node[0]);
+  case Node::Assert:
+    if (!evaluateCondition(node[0])) {
+      Datum message = evaluate(node[1]);
+      failAt(node.token.data(), "{0}",
+             message.is<None>() ? "the assertion fails" : message.str());
+    }
+    break;
+  default:
+    declare(node);
+  }
+  return std::nullopt;
+}
+
+} // namespace kiln
