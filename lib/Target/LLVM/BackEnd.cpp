@@ -27,6 +27,9 @@ void initializeLLVMTargets() {
     KILN_INITIALIZE(AArch64)
     KILN_INITIALIZE(NVPTX)
 #undef KILN_INITIALIZE
+    // The host object takes in CPU kernels as assembly.
+    LLVMInitializeX86AsmParser();
+    LLVMInitializeAArch64AsmParser();
   });
 }
 

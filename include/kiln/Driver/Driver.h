@@ -1,0 +1,38 @@
+// The commands of `kiln`, which docs/command-line.md describes.
+#ifndef KILN_DRIVER_DRIVER_H
+#define KILN_DRIVER_DRIVER_H
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace kiln {
+
+/// The command line. An empty string stands for an option that was not given.
+struct Options {
+  enum Command : uint8_t { Compile, Run, Verify, Bench, Explain, Ops };
+  Command command = Compile;
+  /// A program, or a compiled folder.
+  std::string path;
+
+  std::vector<std::string> targets, dims, params;
+  std::string cpu, name, weights, fpContract = "on";
+  int threads = 0;
+
+  std::string outputFolder, depfile, emit, maxError;
+  bool embedWeights = false;
+
+  std::vector<std::string> inputs, expected;
+  uint64_t seed = 1;
+  bool json = false;
+  std::string junit, html;
+};
+
+enum ExitStatus : uint8_t { Done = 0, Failed = 1, BadUsage = 2 };
+
+/// Reports whatever goes wrong on standard error.
+ExitStatus runCommand(const Options &options);
+
+} // namespace kiln
+
+#endif // KILN_DRIVER_DRIVER_H

@@ -1,0 +1,22 @@
+#ifndef KILN_EXECUTE_TIMING_H
+#define KILN_EXECUTE_TIMING_H
+
+#include "kiln/Execute/Invocation.h"
+
+namespace kiln {
+
+/// Medians, in microseconds.
+struct Timing {
+  double call;
+  /// For each of the plan's kernels, all its launches in one call. Steps are
+  /// timed one by one, so these need not add up to `call`.
+  std::vector<double> kernels;
+};
+
+/// Takes about a second and a half, or a few calls if that is longer.
+Timing timeProgram(const Executable &executable, const Plan &plan,
+                   const ProgramInputs &inputs);
+
+} // namespace kiln
+
+#endif // KILN_EXECUTE_TIMING_H

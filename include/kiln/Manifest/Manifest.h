@@ -1,0 +1,28 @@
+// N.manifest.json, which docs/manifest.md describes.
+#ifndef KILN_MANIFEST_MANIFEST_H
+#define KILN_MANIFEST_MANIFEST_H
+
+#include "kiln/Target/Host.h"
+
+#include <nlohmann/json.hpp>
+
+namespace kiln {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int manifestFormat = 1;
+
+/// All of the manifest but the list of files, which `describeFile` fills.
+Json describeProgram(const Plan &plan, const Target &target,
+                     ArrayRef<CompiledKernel> kernels,
+                     const WeightsImage &weights);
+
+/// The entry of a file that holds `pieces`, one after another.
+Json describeFile(StringRef name, ArrayRef<StringRef> pieces);
+
+/// Indented, with a last newline; bytes that are not UTF-8 are replaced.
+std::string toText(const Json &value);
+
+} // namespace kiln
+
+#endif // KILN_MANIFEST_MANIFEST_H

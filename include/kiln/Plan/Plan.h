@@ -1,0 +1,58 @@
+// A fused program as kernels, the steps that launch them, and buffers.
+#ifndef KILN_PLAN_PLAN_H
+#define KILN_PLAN_PLAN_H
+
+#include "kiln/Dialect/Ops.h"
+
+namespace kiln {
+
+/// Of every weight, and of every tensor in the workspace.
+constexpr int64_t bufferAlignment = 256;
+
+/// Where a tensor lies while the program runs.
+struct Placement {
+  enum Space : uint8_t { Input, Output, Weights, Workspace };
+  Space space = Workspace;
+  /// The number of the input or output; otherwise an offset in bytes.
+  int64_t position = 0;
+};
+
+struct Plan {
+  struct Kernel {
+    std::string name;
+    /// The steps that launch it, which differ only in their locations.
+    SmallVector<BlueprintOp, 1> blueprints;
+    BlueprintOp blueprint() const { return blueprints.front(); }
+  };
+  struct Step {
+    size_t kernel;
+    BlueprintOp blueprint;
+    /// The blueprint's inputs, then its outputs.
+    SmallVector<Value> buffers() const;
+  };
+
+  /// It prefixes every symbol.
+  std::string name;
+  Shape dims;
+  SmallVector<InputOp> inputs;
+  SmallVector<OutputOp> outputs;
+  /// The weights and constants that kernels read, in the order of their
+  /// offsets.
+  SmallVector<Value> weights;
+  std::vector<Kernel> kernels;
+  std::vector<Step> steps;
+  llvm::DenseMap<Value, Placement> placements{};
+  /// Enough for the dimensions' upper bounds.
+  int64_t workspaceBytes = 0;
+  int64_t weightsBytes = 0;
+
+  /// The entry of `kiln_run`'s arguments that holds an input or an output.
+  size_t argumentOf(const Placement &placement) const;
+};
+
+/// `program` is fused, and outlives the plan. No target has a say in the plan.
+Plan makePlan(ProgramOp program, StringRef name);
+
+} // namespace kiln
+
+#endif // KILN_PLAN_PLAN_H

@@ -1,0 +1,92 @@
+#include "Compilation.h"
+
+#include "Kernels.h"
+#include "kiln/Support/Names.h"
+#include "kiln/Transforms/Passes.h"
+#include "mlir/IR/Verifier.h"
+
+#include <future>
+
+namespace kiln {
+
+FusedProgram::FusedProgram(Session &session, const Target &target)
+    : program(session.readSource()) {
+  if (!program->getOps<BlueprintOp>().empty())
+    refuseAt(program->getLoc(), "the program is fused already; expected the "
+                                "program that it was made from");
+  early = runPasses(*program, target,
+                    {.contractFma = session.options.fpContract != "off"},
+                    /*folds=*/true);
+  assert(succeeded(mlir::verify(*program)));
+  plan = makePlan(*program, session.programName());
+}
+
+Compilation::Compilation(Session &session, const Target &target)
+    : FusedProgram(session, target), target(target), store(session.options) {
+  if (early)
+    store.fold(*early);
+  weights = store.makeImage(plan, session.options.embedWeights);
+  kernels = compileKernels(plan, target);
+  manifest = describeProgram(plan, target, kernels, weights);
+}
+
+/// With locations, but nothing that depends on the present folder. Constants
+/// are in the weights too, and keep their values here for the reference.
+static std::string printPortably(ProgramOp program) {
+  mlir::OwningOpRef<ProgramOp> copy = program.clone();
+  copy->walk([](Operation *op) {
+    op->setLoc(withoutFolder(op->getLoc()));
+    if (auto blueprint = dyn_cast<BlueprintOp>(op))
+      for (Value argument : blueprint.getBody()->getArguments())
+        argument.setLoc(withoutFolder(argument.getLoc()));
+  });
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  copy->print(os, mlir::OpPrintingFlags().enableDebugInfo().useLocalScope());
+  return text + "\n";
+}
+
+/// The manifest of an earlier compilation says which files were Kiln's.
+static void retireEarlierFiles(StagedFiles &files, StringRef folder,
+                               const std::string &name) {
+  auto text =
+      llvm::MemoryBuffer::getFile(joinPath(folder, name + suffix::manifest));
+  if (!text)
+    return;
+  Json earlier = Json::parse((*text)->getBuffer(), nullptr, false);
+  if (!earlier.contains("files"))
+    return;
+  for (const Json &file : earlier["files"])
+    if (file.contains("path") && file["path"].is_string())
+      if (StringRef path = file["path"].get_ref<const std::string &>();
+          path.starts_with(name) && !path.contains('/'))
+        files.retire(joinPath(folder, path));
+}
+
+void Compilation::stage(StagedFiles &files, StringRef folder) {
+  retireEarlierFiles(files, folder, plan.name);
+  Json complete = manifest;
+  auto add = [&](const llvm::Twine &name, ArrayRef<StringRef> pieces) {
+    auto entry = std::async(describeFile, name.str(), pieces);
+    files.add(joinPath(folder, name), pieces);
+    complete["files"].push_back(entry.get());
+  };
+  std::string ptx = collectPTX(kernels, target);
+  add(plan.name + suffix::object,
+      {emitHostObject(plan, target, kernels, ptx, weights)});
+  add(plan.name + ".h", {emitHeader(plan, target)});
+  add(plan.name + suffix::fused, {printPortably(*program)});
+  if (!ptx.empty())
+    add(plan.name + ".ptx", {ptx});
+  if (target.family == Target::Vulkan)
+    for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
+      add(kernel.name + ".spv", {compiled.code});
+  if (!weights.embedded) {
+    std::vector<StringRef> pieces{weights.header};
+    llvm::append_range(pieces, weights.pieces);
+    add(plan.name + suffix::weights, pieces);
+  }
+  files.add(joinPath(folder, plan.name + suffix::manifest), {toText(complete)});
+}
+
+} // namespace kiln

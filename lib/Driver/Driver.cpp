@@ -1,0 +1,44 @@
+#include "Commands.h"
+
+#include <nlohmann/json.hpp>
+
+namespace kiln {
+
+static void dispatch(Session &session) {
+  try {
+    switch (session.options.command) {
+    case Options::Compile:
+      return compileCommand(session);
+    case Options::Run:
+      return runProgramCommand(session);
+    case Options::Bench:
+      return benchCommand(session);
+    default:
+      return;
+    }
+  } catch (const nlohmann::json::exception &error) {
+    refuse("the manifest in '{0}' is damaged: {1}", session.options.path,
+           error.what());
+  } catch (const std::bad_alloc &) {
+    refuse("out of memory");
+  }
+}
+
+ExitStatus runCommand(const Options &options) {
+  llvm::install_bad_alloc_error_handler(
+      [](void *, const char *, bool) { throw std::bad_alloc(); });
+  Session session(options);
+  try {
+    dispatch(session);
+    return Done;
+  } catch (const Failure &failure) {
+    llvm::outs().flush();
+    if (failure.location)
+      mlir::emitError(*failure.location, failure.message);
+    else if (!failure.message.empty())
+      llvm::errs() << "kiln: error: " << failure.message << '\n';
+    return failure.isUsage ? BadUsage : Failed;
+  }
+}
+
+} // namespace kiln

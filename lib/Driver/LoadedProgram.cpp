@@ -1,0 +1,183 @@
+#include "LoadedProgram.h"
+
+#include "kiln/Tensor/Files.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/Support/Path.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/Triple.h"
+
+namespace fs = llvm::sys::fs;
+
+namespace kiln {
+
+/// The names of the programs that are compiled in `folder`.
+static std::set<std::string> listPrograms(StringRef folder) {
+  std::set<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error))
+    if (StringRef name = llvm::sys::path::filename(entry->path());
+        name.consume_back(suffix::manifest))
+      names.insert(name.str());
+  return names;
+}
+
+static std::string chooseProgram(StringRef folder, const std::string &wanted) {
+  std::set<std::string> names = listPrograms(folder);
+  if (names.empty())
+    refuse("'{0}' holds no compiled program", folder);
+  if (names.contains(wanted))
+    return wanted;
+  if (!wanted.empty() || names.size() > 1)
+    refuse("'{0}' holds {1}; choose with --name", folder,
+           llvm::join(names, " and "));
+  return *names.begin();
+}
+
+/// Plain `cuda` stands for the GPU that is present.
+static Target chooseTargetToRun(const Session &session) {
+  Target target = session.onlyTarget();
+  if (!llvm::is_contained(session.options.targets, "cuda"))
+    return target;
+  int arch = 0;
+  orRefuse(kiln_cuda_arch(0, &arch));
+  return arch == target.cudaArch
+             ? target
+             : orRefuse(Target::parse(format("cuda:sm_{0}", arch)));
+}
+
+LoadedProgram::LoadedProgram(Session &session)
+    : session(session), isFolder(fs::is_directory(session.options.path)) {
+  const Options &options = session.options;
+  if (!isFolder) {
+    TemporaryFolder folder;
+    StagedFiles files;
+    Compilation(session, chooseTargetToRun(session))
+        .stage(files, folder.path());
+    files.commit();
+    open(folder.path(), session.programName());
+    return;
+  }
+  if (!options.params.empty() || !options.weights.empty() ||
+      options.fpContract == "off")
+    refuseUsage("--param, --weights and --fp-contract need a program, and "
+                "'{0}' is a compiled folder",
+                options.path);
+  StringRef family =
+      options.targets.empty() ? "cpu" : session.onlyTarget().familyName();
+  std::string folder = options.path;
+  if (listPrograms(folder).empty())
+    folder = joinPath(folder, family);
+  open(folder, chooseProgram(folder, options.name));
+  std::string target = manifest.at("target");
+  if (!options.targets.empty() && !StringRef(target).starts_with(family))
+    refuse("'{0}' is compiled for {1}, not for {2}", folder, target, family);
+}
+
+void LoadedProgram::open(StringRef folder, const std::string &name) {
+  manifest = Json::parse(
+      readFile(joinPath(folder, name + suffix::manifest))->getBuffer());
+  if (manifest.at("format") != manifestFormat)
+    refuse("the manifest in '{0}' has format {1}; expected {2}", folder,
+           manifest["format"].dump(), manifestFormat);
+  auto readListed = [&](StringRef ending) {
+    std::string file = name + ending.str();
+    auto contents = readFile(joinPath(folder, file));
+    if (!llvm::is_contained(manifest.at("files"),
+                            describeFile(file, {contents->getBuffer()})))
+      refuse("'{0}' is not the file that its manifest lists; compile again",
+             contents->getBufferIdentifier());
+    return contents;
+  };
+  mlir::OwningOpRef<Operation *> parsed = mlir::parseSourceString(
+      readListed(suffix::fused)->getBuffer(), &session.context);
+  if (!llvm::isa_and_present<ProgramOp>(parsed.get()))
+    refuse("'{0}' holds no fused program that Kiln can read", folder);
+  program = cast<ProgramOp>(parsed.release());
+  plan = makePlan(*program, name);
+
+  std::string target = manifest.at("target");
+  if (llvm::Triple(orRefuse(Target::parse(target)).host.triple).getArch() !=
+      llvm::Triple(llvm::sys::getProcessTriple()).getArch())
+    refuse("this processor cannot run code for {0}", target);
+  std::string weights = joinPath(folder, name + suffix::weights);
+  executable.emplace(readListed(suffix::object), name,
+                     kiln_options{.weights_path = weights.c_str(),
+                                  .threads = session.options.threads});
+}
+
+NamedTensors readTensors(StringRef flag, ArrayRef<std::string> values,
+                         ArrayRef<StringRef> names) {
+  NamedTensors tensors;
+  for (StringRef value : values) {
+    bool isArchive = value.ends_with(".safetensors");
+    std::string name, path = value.str();
+    if (!isArchive || (value.contains('=') && !fs::exists(value)))
+      std::tie(name, path) = splitAssignment(flag, value);
+    if (!name.empty() && !llvm::is_contained(names, name))
+      refuse("{0}: expected one of {1}, got '{2}'", flag,
+             llvm::join(names, ", "), name);
+    if (!isArchive) {
+      tensors[name] = orRefuse(readNpy(path));
+      continue;
+    }
+    NamedTensors stored = orRefuse(readSafetensors(path));
+    ArrayRef<StringRef> wanted = names;
+    StringRef only = name;
+    if (!name.empty())
+      wanted = only;
+    std::erase_if(stored, [&](const auto &entry) {
+      return !llvm::is_contained(wanted, entry.first);
+    });
+    if (stored.empty())
+      refuse("'{0}' has no tensor named {1}", path, llvm::join(wanted, " or "));
+    for (auto &[key, tensor] : stored)
+      tensors[key] = tensor;
+  }
+  return tensors;
+}
+
+void writeTensors(const NamedTensors &tensors, StringRef folder) {
+  StagedFiles files;
+  for (const auto &[name, tensor] : tensors) {
+    // An output's name must not lead out of the folder.
+    std::string file;
+    for (char c : name)
+      file += c == '/' || c == '%' || c == '\0'
+                  ? format("%{0:X-2}", static_cast<int>(c))
+                  : std::string(1, c);
+    files.add(joinPath(folder, file + ".npy"),
+              [&](raw_ostream &os) { writeNpy(tensor, os); });
+  }
+  files.commit();
+}
+
+ProgramInputs LoadedProgram::givenInputs() const {
+  ProgramInputs given;
+  // For a program, --dim has done its work already.
+  if (isFolder)
+    for (const auto &[name, bounds] : session.overrides().dims) {
+      if (!manifest.at("dims").contains(name))
+        refuse("--dim: the compiled program has no dimension '{0}' that is "
+               "given at run time",
+               name);
+      if (bounds.first != bounds.second)
+        refuseUsage("--dim: expected one size for '{0}', since the program is "
+                    "compiled already",
+                    name);
+      given.sizes[name] = bounds.first;
+    }
+  given.tensors = readTensors("--input", session.options.inputs,
+                              llvm::map_to_vector(plan.inputs, [](InputOp op) {
+                                return op.getName();
+                              }));
+  inferSizes(plan, given.tensors, given.sizes);
+  return given;
+}
+
+ProgramInputs LoadedProgram::allInputs() const {
+  auto [sizes, tensors] = givenInputs();
+  return completeInputs(plan, tensors, sizes, session.options.seed);
+}
+
+} // namespace kiln

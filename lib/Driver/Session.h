@@ -1,0 +1,42 @@
+// What all the work of one command shares.
+#ifndef KILN_LIB_DRIVER_SESSION_H
+#define KILN_LIB_DRIVER_SESSION_H
+
+#include "kiln/Driver/Driver.h"
+#include "kiln/Frontend/Frontend.h"
+#include "kiln/Support/Failure.h"
+#include "kiln/Support/Target.h"
+#include "mlir/IR/Diagnostics.h"
+
+namespace kiln {
+
+class Session {
+public:
+  explicit Session(const Options &options);
+
+  /// Reads the program that the command names, afresh at each call.
+  mlir::OwningOpRef<ProgramOp> readSource();
+  /// --dim and --param.
+  Overrides overrides() const;
+  /// --target, one of each family; the CPU if none is given.
+  std::vector<Target> targets() const;
+  /// The one target of a command that takes only one.
+  Target onlyTarget() const;
+  /// --name, or the program file's stem as a C identifier.
+  std::string programName() const;
+
+  const Options &options;
+  MLIRContext context;
+  llvm::SourceMgr sources;
+
+private:
+  mlir::SourceMgrDiagnosticHandler diagnostics;
+};
+
+/// The halves of `text`, which is the value of `flag` and must be NAME=VALUE.
+std::pair<std::string, std::string> splitAssignment(StringRef flag,
+                                                    StringRef text);
+
+} // namespace kiln
+
+#endif // KILN_LIB_DRIVER_SESSION_H

@@ -1,0 +1,44 @@
+#include "Text.h"
+
+#include "llvm/Support/Format.h"
+
+namespace kiln {
+
+void printTable(raw_ostream &os, StringRef sides, ArrayRef<TableRow> rows) {
+  std::vector<size_t> widths(sides.size());
+  for (const TableRow &row : rows)
+    for (auto [width, cell] : llvm::zip_equal(widths, row))
+      width = std::max(width, cell.size());
+  for (const TableRow &row : rows) {
+    std::string line;
+    for (auto [side, width, cell] : llvm::zip_equal(sides, widths, row)) {
+      std::string gap(width - cell.size(), ' ');
+      line += (side == 'r' ? gap + cell : cell + gap) + "  ";
+    }
+    os << StringRef(line).rtrim() << '\n';
+  }
+}
+
+std::string formatNumber(double value) {
+  bool whole = std::abs(value) >= 100 && std::abs(value) < 1e7;
+  return format("{0}", llvm::format(whole ? "%.0f" : "%.3g", value));
+}
+
+std::string formatTolerance(const Json &triple) {
+  if (triple.is_null())
+    return "none";
+  std::string text = formatNumber(triple.at("ulp")) + " ulp";
+  for (const char *part : {"abs", "rel"})
+    if (triple.at(part) != 0)
+      text += format(", {0} {1}", part, formatNumber(triple[part]));
+  return text;
+}
+
+std::string formatSizes(const Sizes &sizes) {
+  SmallVector<std::string> parts;
+  for (const auto &[name, size] : sizes)
+    parts.push_back(format("{0}={1}", name, size));
+  return llvm::join(parts, ", ");
+}
+
+} // namespace kiln

@@ -1,0 +1,25 @@
+// The pieces of what commands print for people.
+#ifndef KILN_LIB_DRIVER_TEXT_H
+#define KILN_LIB_DRIVER_TEXT_H
+
+#include "kiln/Manifest/Manifest.h"
+#include "kiln/Reference/Interpreter.h"
+
+namespace kiln {
+
+using TableRow = std::vector<std::string>;
+
+/// Columns as wide as their widest cells. `sides` has an 'l' or an 'r' for
+/// each.
+void printTable(raw_ostream &os, StringRef sides, ArrayRef<TableRow> rows);
+
+/// Three significant digits.
+std::string formatNumber(double value);
+/// "2 ulp, abs 1e-06, rel 1e-06", for a triple of the manifest.
+std::string formatTolerance(const Json &triple);
+/// "B=8, S=128".
+std::string formatSizes(const Sizes &sizes);
+
+} // namespace kiln
+
+#endif // KILN_LIB_DRIVER_TEXT_H

@@ -1,0 +1,129 @@
+#include "Weights.h"
+
+#include "Files.h"
+#include "Kernels.h"
+#include "kiln/Execute/Invocation.h"
+#include "kiln/Support/Failure.h"
+#include "kiln/Support/Names.h"
+#include "kiln/Tensor/Files.h"
+#include "kiln/Transforms/Passes.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/xxhash.h"
+
+namespace kiln {
+
+Tensor WeightStore::read(WeightOp weight) {
+  if (auto entry = folded.find(weight.getKey());
+      weight.getFile().empty() && entry != folded.end())
+    return entry->second;
+  std::string path = options.weights;
+  if (path.empty())
+    path = llvm::sys::path::is_absolute(weight.getFile())
+               ? weight.getFile().str()
+               : joinPath(llvm::sys::path::parent_path(options.path),
+                          weight.getFile());
+  auto [file, isNew] = files.try_emplace(path);
+  if (isNew)
+    if (Error error = readSafetensors(path).moveInto(file->second))
+      refuseAt(weight.getLoc(), "{0}", llvm::toString(std::move(error)));
+  auto entry = file->second.find(weight.getKey());
+  if (entry == file->second.end())
+    refuseAt(weight.getLoc(), "'{0}' has no tensor '{1}'", path,
+             weight.getKey());
+  if (entry->second.typeName() != weight.getType().str())
+    refuseAt(weight.getLoc(), "expected {0} for '{1}' in '{2}', got {3}",
+             weight.getType().str(), weight.getKey(), path,
+             entry->second.typeName());
+  return entry->second;
+}
+
+Tensor WeightStore::valueOf(Value stored) {
+  if (auto weight = stored.getDefiningOp<WeightOp>())
+    return read(weight);
+  auto constant = stored.getDefiningOp<ConstantOp>();
+  auto [entry, isNew] = constants.try_emplace(constant.getValue());
+  if (isNew) {
+    entry->second = makeTensor(stored, {});
+    ArrayRef<char> bytes = constant.getBytes();
+    llvm::MutableArrayRef<char> all = entry->second.bytes();
+    for (size_t at = 0; at < all.size(); at += bytes.size())
+      llvm::copy(bytes, &all[at]);
+  }
+  return entry->second;
+}
+
+void WeightStore::fold(ProgramOp early) {
+  // As inputs, the weights are read straight from their mapped files.
+  std::vector<uint64_t> arguments;
+  auto pass = [&](const Tensor &tensor) {
+    arguments.push_back(reinterpret_cast<uintptr_t>(tensor.bytes().data()));
+  };
+  NamedTensors values;
+  for (WeightOp weight : llvm::to_vector(early.getOps<WeightOp>())) {
+    std::string name = std::to_string(values.size());
+    values[name] = read(weight);
+    OpBuilder builder(weight);
+    weight.replaceAllUsesWith(Value(InputOp::create(
+        builder, weight.getLoc(), weight.getType(), name, nullptr)));
+    weight.erase();
+  }
+  Target host = orRefuse(Target::parse("cpu"));
+  runPasses(early, host, {.contractFma = false}, /*folds=*/false);
+  Plan plan = makePlan(early, "fold");
+  std::string object = emitHostObject(plan, host, compileKernels(plan, host),
+                                      "", makeImage(plan, /*embed=*/true));
+  for (InputOp input : plan.inputs)
+    pass(values.find(input.getName())->second);
+  for (OutputOp output : plan.outputs)
+    pass(folded[output.getName().str()] = makeTensor(output.getValue(), {}));
+  Executable(llvm::MemoryBuffer::getMemBuffer(object), plan.name,
+             {.threads = options.threads})
+      .run(arguments);
+}
+
+static std::string fingerprintOf(ArrayRef<StringRef> pieces) {
+  std::vector<llvm::XXH128_hash_t> hashes(pieces.size());
+  llvm::parallelFor(0, pieces.size(), [&](size_t i) {
+    hashes[i] = llvm::xxh3_128bits(llvm::arrayRefFromStringRef(pieces[i]));
+  });
+  llvm::XXH128_hash_t whole =
+      llvm::xxh3_128bits({reinterpret_cast<const uint8_t *>(hashes.data()),
+                          hashes.size() * sizeof(hashes[0])});
+  return format("{0:x-16}{1:x-16}", whole.high64, whole.low64);
+}
+
+WeightsImage WeightStore::makeImage(const Plan &plan, bool embed) {
+  static constexpr char zeros[bufferAlignment] = {};
+  WeightsImage image{.embedded = embed || files.empty()};
+  std::vector<std::pair<std::string, Tensor>> tensors;
+  UniqueNames names;
+  for (Value stored : plan.weights) {
+    auto weight = stored.getDefiningOp<WeightOp>();
+    Tensor tensor = valueOf(stored);
+    tensors.emplace_back(names.claim(weight ? weight.getKey() : "constant"),
+                         tensor);
+    ArrayRef<char> bytes = tensor.bytes();
+    image.pieces.emplace_back(bytes.data(), bytes.size());
+    // The format allows no gaps, so padding is a tensor too.
+    int64_t gap = llvm::alignTo(bytes.size(), bufferAlignment) - bytes.size();
+    if (gap > 0) {
+      tensors.emplace_back(names.claim("padding"), Tensor(DType::U8, {gap}));
+      image.pieces.emplace_back(zeros, gap);
+    }
+  }
+  if (image.embedded || plan.weightsBytes == 0)
+    return {.pieces = std::move(image.pieces), .embedded = true};
+  std::string fingerprint = fingerprintOf(image.pieces);
+  image.header = makeSafetensorsHeader(tensors, {{"fingerprint", fingerprint}},
+                                       bufferAlignment);
+  image.prefixBytes = image.header.find(fingerprint) + fingerprint.size();
+  return image;
+}
+
+std::vector<std::string> WeightStore::filesRead() const {
+  auto paths = llvm::make_first_range(files);
+  return {paths.begin(), paths.end()};
+}
+
+} // namespace kiln

@@ -1,0 +1,36 @@
+// From the files that a program names to the bytes that its kernels read.
+#ifndef KILN_LIB_DRIVER_WEIGHTS_H
+#define KILN_LIB_DRIVER_WEIGHTS_H
+
+#include "kiln/Driver/Driver.h"
+#include "kiln/Target/Host.h"
+#include "kiln/Tensor/Tensor.h"
+
+namespace kiln {
+
+/// Maps each weights file once, and keeps alive all that it gives out.
+class WeightStore {
+public:
+  explicit WeightStore(const Options &options) : options(options) {}
+
+  /// The value of a kiln.weight or a kiln.constant.
+  Tensor valueOf(Value stored);
+  /// Runs `early`, which `runPasses` split off, on this processor. Its outputs
+  /// become the weights that have no file.
+  void fold(ProgramOp early);
+  /// Embedded if `embed`, or if no weight came from a file.
+  WeightsImage makeImage(const Plan &plan, bool embed);
+  std::vector<std::string> filesRead() const;
+
+private:
+  Tensor read(WeightOp weight);
+
+  const Options &options;
+  std::map<std::string, NamedTensors> files;
+  NamedTensors folded;
+  llvm::DenseMap<mlir::Attribute, Tensor> constants;
+};
+
+} // namespace kiln
+
+#endif // KILN_LIB_DRIVER_WEIGHTS_H

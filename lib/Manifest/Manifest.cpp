@@ -1,0 +1,177 @@
+#include "kiln/Manifest/Manifest.h"
+
+#include "kiln/Analysis/Kind.h"
+#include "kiln/Runtime/kiln_abi.h"
+#include "kiln/Support/Names.h"
+
+namespace kiln {
+
+std::string toText(const Json &value) {
+  return value.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+static Json describeSize(const Expr &size) {
+  return size.isConstant() ? Json(size.constant()) : Json(size.str());
+}
+
+static Json listOf(auto &&items, auto describeItem) {
+  Json list = Json::array();
+  for (auto item : items)
+    list.push_back(describeItem(item));
+  return list;
+}
+
+static Json describeType(Value tensor) {
+  return {{"dtype", nameOf(dtypeOf(tensor))},
+          {"shape", listOf(shapeOf(tensor), describeSize)}};
+}
+
+static Json describeArgument(StringRef name, Value tensor,
+                             const Target &target) {
+  Json entry{{"name", name}};
+  entry.update(describeType(tensor));
+  entry["alignment"] = alignmentOf(dtypeOf(tensor), target);
+  return entry;
+}
+
+static Json describeTensorMap(const TensorMap &map) {
+  return {{"buffer", map.buffer},
+          {"offset", describeSize(map.byteOffset)},
+          {"element_bytes", map.elementBytes},
+          {"swizzle_bytes", map.swizzleBytes},
+          {"extents", listOf(map.extents, describeSize)},
+          {"stride_bytes", listOf(map.strideBytes, describeSize)},
+          {"box", listOf(map.box, describeSize)}};
+}
+
+static Json describeLaunch(const Launch &launch) {
+  return {{"groups", describeSize(launch.groups)},
+          {"threads", launch.threads},
+          {"shared_bytes", launch.sharedBytes},
+          {"cluster", launch.cluster},
+          {"early", launch.early},
+          {"tensor_maps", listOf(launch.tensorMaps, describeTensorMap)}};
+}
+
+static Json describeFeatures(uint64_t features) {
+  static constexpr std::pair<uint64_t, const char *> names[] = {
+      {KILN_CPU_X86_64_V3, "x86-64-v3"},
+      {KILN_CPU_X86_64_V4, "x86-64-v4"},
+      {KILN_VULKAN_STORAGE_8, "storageBuffer8BitAccess"},
+      {KILN_VULKAN_STORAGE_16, "storageBuffer16BitAccess"},
+      {KILN_VULKAN_FLOAT_64, "shaderFloat64"},
+      {KILN_VULKAN_SUBGROUP_SHUFFLE, "subgroupShuffle"},
+      {KILN_CUDA_EXACT_ARCH, "exact_arch"}};
+  Json list = Json::array();
+  for (auto [bit, name] : names)
+    if (features & bit)
+      list.push_back(name);
+  return list;
+}
+
+static StringRef dtypeStrategyOf(BlueprintOp blueprint,
+                                 const Schedule &schedule) {
+  std::set<DType> types;
+  for (Operation &op : *blueprint.getBody())
+    for (Value operand : op.getOperands())
+      types.insert(realTypeOf(dtypeOf(operand)));
+  if (types.contains(DType::F64))
+    return "F64";
+  if (llvm::none_of(types, isHalf))
+    return types.contains(DType::F32) ? "F32" : "Integer";
+  if (!schedule.usesMatrixUnits())
+    return "Bf16WidenedToF32";
+  return types.contains(DType::BF16) ? "Bf16Native" : "F16Native";
+}
+
+static Json describeTolerance(const Tolerance &tolerance) {
+  return {
+      {"ulp", tolerance.ulp}, {"abs", tolerance.abs}, {"rel", tolerance.rel}};
+}
+
+static bool isExactlyRounded(Operation &op) {
+  if (isa<RsqrtOp>(op) || isOrderSensitive(&op))
+    return false;
+  auto elementwise = dyn_cast<ElementwiseOp>(op);
+  return !elementwise || elementwise.getCost() < 20;
+}
+
+static Json describeKernel(const Plan::Kernel &kernel, const Target &target,
+                           const CompiledKernel &compiled) {
+  BlueprintOp blueprint = kernel.blueprint();
+  Json ops = Json::array();
+  llvm::SetVector<StringRef> tags;
+  for (TensorOp op : blueprint.getOps<TensorOp>()) {
+    ops.push_back(
+        {{"op", op.getSignature().name}, {"loc", placeOf(op.getLoc())}});
+    tags.insert(nameOf(op.getSignature().tag));
+  }
+  Json base = describeTolerance(
+      baseTolerance(kindOf(blueprint), dtypeOf(blueprint.getResult(0))));
+  bool exact = target.ieeeArithmetic &&
+               llvm::all_of(*blueprint.getBody(), isExactlyRounded);
+  return {{"name", kernel.name},
+          {"kind", nameOf(kindOf(blueprint))},
+          {"tags", listOf(tags, std::identity())},
+          {"dtype_strategy", dtypeStrategyOf(blueprint, compiled.schedule)},
+          {"ops", ops},
+          {"inputs", listOf(blueprint.getInputs(), describeType)},
+          {"outputs", listOf(blueprint.getOutputs(), describeType)},
+          {"schedule", describe(compiled.schedule)},
+          {"launch", describeLaunch(compiled.launch)},
+          {"features",
+           describeFeatures(target.requiredFeatures | compiled.features)},
+          {"flops", describeSize(countFlops(blueprint))},
+          {"bytes", describeSize(countBytes(blueprint))},
+          {"deterministic", true},
+          {"base_tolerance", base},
+          {"tolerance", exact ? base : Json()}};
+}
+
+static Json describeStep(const Plan &plan, const Plan::Step &step) {
+  auto describeBuffer = [&](Value tensor) -> Json {
+    auto [space, position] = plan.placements.at(tensor);
+    if (space == Placement::Input)
+      return {{"input", InputOp(plan.inputs[position]).getName()}};
+    if (space == Placement::Output)
+      return {{"output", OutputOp(plan.outputs[position]).getName()}};
+    return {{space == Placement::Weights ? "weights" : "workspace", position}};
+  };
+  return {{"kernel", plan.kernels[step.kernel].name},
+          {"loc", placeOf(step.blueprint->getLoc())},
+          {"buffers", listOf(step.buffers(), describeBuffer)}};
+}
+
+Json describeProgram(const Plan &plan, const Target &target,
+                     ArrayRef<CompiledKernel> kernels,
+                     const WeightsImage &weights) {
+  Json dims = Json::object(), described = Json::array();
+  for (const Expr &dim : plan.dims)
+    dims[dim.str()] = {dim.min(), dim.max()};
+  for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
+    described.push_back(describeKernel(kernel, target, compiled));
+  auto describeInput = [&](InputOp input) {
+    return describeArgument(input.getName(), input, target);
+  };
+  auto describeOutput = [&](OutputOp output) {
+    return describeArgument(output.getName(), output.getValue(), target);
+  };
+  return {{"format", manifestFormat},
+          {"name", plan.name},
+          {"target", target.name},
+          {"dims", dims},
+          {"inputs", listOf(plan.inputs, describeInput)},
+          {"outputs", listOf(plan.outputs, describeOutput)},
+          {"workspace_bytes", plan.workspaceBytes},
+          {"weights",
+           {{"bytes", plan.weightsBytes},
+            {"embedded", weights.embedded},
+            {"file_offset", weights.header.size()}}},
+          {"files", Json::array()},
+          {"kernels", described},
+          {"steps", listOf(plan.steps, [&](const Plan::Step &step) {
+             return describeStep(plan, step);
+           })}};
+}
+
+} // namespace kiln

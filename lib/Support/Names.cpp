@@ -1,0 +1,39 @@
+#include "kiln/Support/Names.h"
+
+#include "mlir/IR/BuiltinAttributes.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/Path.h"
+
+namespace kiln {
+
+std::string toIdentifier(StringRef text) {
+  std::string name = text.str();
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  return name;
+}
+
+std::string UniqueNames::claim(StringRef wanted) {
+  std::string name = wanted.str();
+  for (size_t number = taken.size(); !taken.insert(name).second; ++number)
+    name = format("{0}_{1}", wanted, number);
+  return name;
+}
+
+mlir::Location withoutFolder(mlir::Location location) {
+  auto place = location->findInstanceOf<mlir::FileLineColLoc>();
+  if (!place)
+    return mlir::UnknownLoc::get(location.getContext());
+  return mlir::FileLineColLoc::get(
+      location.getContext(), llvm::sys::path::filename(place.getFilename()),
+      place.getLine(), place.getColumn());
+}
+
+std::string placeOf(mlir::Location location) {
+  auto place = dyn_cast<mlir::FileLineColLoc>(withoutFolder(location));
+  if (!place)
+    return "";
+  return format("{0}:{1}:{2}", place.getFilename().getValue(), place.getLine(),
+                place.getColumn());
+}
+
+} // namespace kiln

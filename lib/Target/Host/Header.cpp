@@ -1,0 +1,77 @@
+#include "kiln/Support/Names.h"
+#include "kiln/Target/Host.h"
+#include "llvm/ADT/StringExtras.h"
+
+namespace kiln {
+
+static constexpr char runtimeHeader[] = {
+#embed "include/kiln/Runtime/kiln_runtime.h"
+};
+
+static constexpr const char *entryPoints = R"(
+/* The program {0}, compiled for {1}. */
+#ifndef KILN_PROGRAM_{0}_H
+#define KILN_PROGRAM_{0}_H
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+extern const kiln_module {0}_module;
+
+kiln_status {0}_create(const kiln_options *options, kiln_context **context);
+void {0}_destroy(kiln_context *context);
+
+/* Tensors are row-major, and no output may overlap another tensor. */
+kiln_status {0}_run(
+    kiln_context *context{2});
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
+)";
+
+/// f16 and bf16 are passed as their bits, and complex numbers as their parts.
+static std::string cTypeOf(DType dtype) {
+  dtype = realTypeOf(dtype);
+  if (belongsTo(dtype, Float) && !isHalf(dtype))
+    return dtype == DType::F32 ? "float" : "double";
+  return format("{0}int{1}_t", belongsTo(dtype, Signed) ? "" : "u",
+                8 * bytesOf(dtype));
+}
+
+/// Leaves nothing that could end a comment, continue a line or be a trigraph.
+static std::string toComment(std::string text) {
+  std::ranges::replace_if(
+      text,
+      [](char c) { return !llvm::isPrint(c) || StringRef("/\\?").contains(c); },
+      '_');
+  return text;
+}
+
+std::string emitHeader(const Plan &plan, const Target &target) {
+  std::string parameters;
+  UniqueNames names;
+  // The prefix keeps a name apart from keywords and macros.
+  auto add = [&](StringRef type, StringRef prefix, StringRef name,
+                 std::string comment) {
+    parameters += format(",\n    {0}{1} /* {2} */", type,
+                         names.claim(prefix.str() + toIdentifier(name)),
+                         toComment(std::move(comment)));
+  };
+  for (const Expr &dim : plan.dims)
+    add("int64_t ", "dim_", dim.str(),
+        format("{0}..{1}", dim.min(), dim.max()));
+  for (InputOp input : plan.inputs)
+    add("const " + cTypeOf(dtypeOf(input)) + " *", "in_", input.getName(),
+        input.getType().str());
+  for (OutputOp output : plan.outputs)
+    add(cTypeOf(dtypeOf(output.getValue())) + " *", "out_", output.getName(),
+        typeOf(output.getValue()).str());
+  return std::string(runtimeHeader, sizeof runtimeHeader) +
+         format(entryPoints, plan.name, target.name, parameters);
+}
+
+} // namespace kiln

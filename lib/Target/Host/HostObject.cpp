@@ -1,0 +1,193 @@
+// Writes the structures of kiln_abi.h, field by field, and the entry points.
+#include "HostProgram.h"
+#include "kiln/Runtime/kiln_abi.h"
+#include "kiln/Target/LLVM.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/IRBuilder.h"
+
+using llvm::Constant;
+
+namespace kiln {
+namespace {
+
+class HostObject {
+public:
+  HostObject(const Plan &plan, const Target &target)
+      : plan(plan), target(target), module(plan.name, context), b(context),
+        null(llvm::ConstantPointerNull::get(b.getPtrTy())) {
+    module.setPICLevel(llvm::PICLevel::BigPIC);
+  }
+
+  std::string emit(ArrayRef<CompiledKernel> kernels, StringRef ptx,
+                   const WeightsImage &weights) {
+    uint64_t features = target.requiredFeatures;
+    SmallVector<Constant *> table;
+    for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels)) {
+      table.push_back(describeKernel(kernel, compiled));
+      features |= compiled.features;
+    }
+    SmallVector<Constant *> arguments = describeArguments();
+    StringRef prefix =
+        StringRef(weights.header).take_front(weights.prefixBytes);
+    llvm::GlobalVariable *descriptor = store(record<kiln_module>(
+        {number(KILN_ABI_VERSION), text(plan.name),
+         module.getOrInsertGlobal(("kiln_backend_" + target.familyName()).str(),
+                                  b.getInt8Ty()),
+         number(features), number(target.cudaArch),
+         ptx.empty() ? null : text(ptx), addHostProgram(module, plan, kernels),
+         array(table), number(table.size()), array(arguments),
+         number(arguments.size()), number(plan.workspaceBytes),
+         number(plan.weightsBytes),
+         weights.embedded
+             ? bytes(llvm::join(weights.pieces, ""), bufferAlignment)
+             : null,
+         number(weights.header.size()), bytes(prefix, 1),
+         number(prefix.size())}));
+    descriptor->setName(plan.name + "_module");
+    descriptor->setLinkage(llvm::GlobalValue::ExternalLinkage);
+    descriptor->setDSOLocal(false);
+    addEntryPoints(descriptor, arguments.size());
+    for (llvm::Function &function : module)
+      function.setDoesNotThrow();
+    return LLVMBackEnd(target.host).emitObject(module);
+  }
+
+private:
+  Constant *number(uint64_t value) { return b.getInt64(value); }
+
+  template <typename Struct> Constant *record(ArrayRef<Constant *> fields) {
+    assert(fields.size() * sizeof(uint64_t) == sizeof(Struct));
+    return llvm::ConstantStruct::getAnon(fields);
+  }
+
+  llvm::GlobalVariable *store(Constant *value, int64_t alignment = 8) {
+    auto *global =
+        new llvm::GlobalVariable(module, value->getType(), /*isConstant=*/true,
+                                 llvm::GlobalValue::PrivateLinkage, value);
+    global->setAlignment(llvm::Align(alignment));
+    return global;
+  }
+
+  Constant *array(ArrayRef<Constant *> records) {
+    return store(llvm::ConstantStruct::getAnon(context, records));
+  }
+
+  Constant *text(StringRef value) {
+    return store(llvm::ConstantDataArray::getString(context, value), 1);
+  }
+
+  Constant *bytes(StringRef value, int64_t alignment) {
+    if (value.empty())
+      return null;
+    return store(
+        llvm::ConstantDataArray::getString(context, value, /*AddNull=*/false),
+        alignment);
+  }
+
+  /// Kernels are compiled apart, in parallel, and meet as assembly, which takes
+  /// no linker. Each becomes a local symbol, with labels of its own.
+  Constant *assemble(StringRef name, StringRef assembly) {
+    std::string local;
+    for (StringRef line : llvm::split(assembly, '\n'))
+      if (!line.ltrim().starts_with(".globl") &&
+          !line.ltrim().starts_with(".file"))
+        local +=
+            llvm::join(llvm::split(line, ".L"), (".L" + name + ".").str()) +
+            '\n';
+    module.appendModuleInlineAsm(local);
+    return module.getOrInsertGlobal(name, b.getInt8Ty());
+  }
+
+  Constant *describeKernel(const Plan::Kernel &kernel,
+                           const CompiledKernel &compiled) {
+    const Launch &launch = compiled.launch;
+    StringRef spirv =
+        target.family == Target::Vulkan ? compiled.code : StringRef();
+    return record<kiln_kernel>(
+        {text(kernel.name),
+         target.family == Target::CPU ? assemble(kernel.name, compiled.code)
+                                      : bytes(spirv, sizeof(uint32_t)),
+         number(spirv.size()),
+         number(countSlots(plan, kernel.blueprint(), launch)),
+         number(launch.threads), number(launch.sharedBytes),
+         number(launch.tensorMaps.size()), number(launch.cluster),
+         number(launch.early)});
+  }
+
+  SmallVector<Constant *> describeArguments() {
+    SmallVector<Constant *> arguments;
+    auto add = [&](StringRef name, int alignment, const Expr &size) {
+      arguments.push_back(record<kiln_argument>(
+          {text(name), number(alignment),
+           number(std::max<int64_t>(size.min(), 0)), number(size.max())}));
+    };
+    auto addTensor = [&](StringRef name, Value tensor) {
+      add(name, alignmentOf(dtypeOf(tensor), target),
+          typeOf(tensor).getByteCount());
+    };
+    for (const Expr &dim : plan.dims)
+      add(dim.asAtom()->name, 0, dim);
+    for (InputOp input : plan.inputs)
+      addTensor(input.getName(), input);
+    for (OutputOp output : plan.outputs)
+      addTensor(output.getName(), output.getValue());
+    return arguments;
+  }
+
+  /// Defines N_`verb` as a call of kiln_`verb` with what `forward` gives.
+  void addEntryPoint(
+      StringRef verb, llvm::Type *result, ArrayRef<llvm::Type *> parameters,
+      function_ref<SmallVector<llvm::Value *>(llvm::Function &)> forward) {
+    auto *function = llvm::Function::Create(
+        llvm::FunctionType::get(result, parameters, false),
+        llvm::Function::ExternalLinkage, plan.name + "_" + verb, module);
+    b.SetInsertPoint(llvm::BasicBlock::Create(context, "", function));
+    SmallVector<llvm::Value *> pointers = forward(*function);
+    SmallVector<llvm::Type *> types(pointers.size(), b.getPtrTy());
+    llvm::Value *status =
+        b.CreateCall(module.getOrInsertFunction(
+                         ("kiln_" + verb).str(),
+                         llvm::FunctionType::get(result, types, false)),
+                     pointers);
+    b.CreateRet(result->isVoidTy() ? nullptr : status);
+  }
+
+  void addEntryPoints(Constant *descriptor, size_t argumentCount) {
+    using Values = SmallVector<llvm::Value *>;
+    llvm::Type *pointer = b.getPtrTy(), *word = b.getInt64Ty();
+    addEntryPoint("create", b.getInt32Ty(), {pointer, pointer},
+                  [&](llvm::Function &f) -> Values {
+                    return {descriptor, f.getArg(0), f.getArg(1)};
+                  });
+    addEntryPoint("destroy", b.getVoidTy(), {pointer},
+                  [&](llvm::Function &f) -> Values { return {f.getArg(0)}; });
+    SmallVector<llvm::Type *> parameters(1 + argumentCount, pointer);
+    std::fill_n(parameters.begin() + 1, plan.dims.size(), word);
+    addEntryPoint(
+        "run", b.getInt32Ty(), parameters, [&](llvm::Function &f) -> Values {
+          llvm::Value *packed = b.CreateAlloca(word, number(argumentCount));
+          for (size_t i = 0; i < argumentCount; ++i)
+            b.CreateAlignedStore(f.getArg(i + 1),
+                                 b.CreateConstGEP1_64(word, packed, i),
+                                 llvm::Align(sizeof(uint64_t)));
+          return {f.getArg(0), packed};
+        });
+  }
+
+  const Plan &plan;
+  const Target &target;
+  llvm::LLVMContext context;
+  llvm::Module module;
+  llvm::IRBuilder<> b;
+  Constant *null;
+};
+
+} // namespace
+
+std::string emitHostObject(const Plan &plan, const Target &target,
+                           ArrayRef<CompiledKernel> kernels, StringRef ptx,
+                           const WeightsImage &weights) {
+  return HostObject(plan, target).emit(kernels, ptx, weights);
+}
+
+} // namespace kiln

@@ -1,0 +1,2 @@
+kiln_program(kiln KilnDriver CLI11::CLI11)
+set_source_files_properties(Main.cpp PROPERTIES COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")
