@@ -47,6 +47,14 @@ function(kiln_program name)
   target_link_libraries(${name} PRIVATE ${ARGN})
 endfunction()
 
+# kiln_embed(SOURCE FILE): SOURCE has an #embed of FILE. ccache does not follow
+# that directive, so the file's hash goes on the command line.
+function(kiln_embed source file)
+  file(SHA256 ${CMAKE_CURRENT_SOURCE_DIR}/${file} hash)
+  set_property(SOURCE ${source} APPEND PROPERTY COMPILE_DEFINITIONS KILN_EMBEDS_${hash})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+endfunction()
+
 # kiln_tablegen(FILE.td OUTPUT flag...)
 function(kiln_tablegen source output)
   cmake_path(GET source PARENT_PATH folder)
