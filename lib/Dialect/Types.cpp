@@ -118,7 +118,10 @@ std::optional<std::string> findShapeFault(ArrayRef<Expr> shape) {
     volume = volume * std::max<int64_t>(extent.max(), 1);
   }
   if (volume.max() > maxElements)
-    return "a tensor has at most 2^48 elements";
+    return format("a tensor has at most 2^48 elements{0}",
+                  std::ranges::all_of(shape, &Expr::isConstant)
+                      ? ""
+                      : ", even with each dim at its upper bound");
   return std::nullopt;
 }
 

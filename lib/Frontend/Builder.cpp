@@ -2,6 +2,8 @@
 
 #include "Constants.h"
 #include "Limits.h"
+#include "mlir/IR/Verifier.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace kiln {
@@ -33,6 +35,8 @@ void Builder::checkOverrides(ArrayRef<StringRef> dims,
 }
 
 Expr Builder::declareDim(StringRef name, int64_t min, int64_t max) {
+  if (inputNames.contains(name))
+    fail("a dim and an input are both named '{0}'", name);
   if (!dimNames.emplace(name).second)
     fail("the dim '{0}' is declared twice", name);
   if (auto given = overrides.dims.find(name.str());
@@ -77,8 +81,39 @@ template <typename Op, typename... Args> Op Builder::append(Args &&...args) {
   return Op::create(ops, location, std::forward<Args>(args)...);
 }
 
-Value Builder::declareInput(StringRef name, TensorType type,
-                            const Datum &range) {
+void Builder::check(function_ref<LogicalResult()> action) {
+  std::optional<std::string> complaint;
+  mlir::ScopedDiagnosticHandler listen(ops.getContext(),
+                                       [&](mlir::Diagnostic &diagnostic) {
+                                         if (complaint)
+                                           return;
+                                         complaint = diagnostic.str();
+                                         location = diagnostic.getLocation();
+                                       });
+  if (failed(action()))
+    throw Fault{complaint.value_or("the program is not valid")};
+}
+
+Value Builder::reverseAxes(Value tensor) {
+  if (rankOf(tensor) < 2)
+    return tensor;
+  return op("transpose",
+            {tensor, List::of(llvm::reverse(llvm::seq(rankOf(tensor))))});
+}
+
+Value Builder::declareInput(StringRef name, TensorType type, const Datum &range,
+                            bool columnMajor) {
+  if (!columnMajor)
+    return declareStoredInput(name, type, range, false);
+  Shape stored(llvm::reverse(type.getShape()));
+  return reverseAxes(declareStoredInput(name, type.with(stored), range, true));
+}
+
+Value Builder::declareStoredInput(StringRef name, TensorType type,
+                                  const Datum &range, bool columnMajor) {
+  if (dimNames.contains(name))
+    fail("a dim and an input are both named '{0}'", name);
+  inputNames.emplace(name);
   mlir::DenseF64ArrayAttr bounds;
   if (!range.is<None>()) {
     if (range.entries().size() != 2)
@@ -86,7 +121,7 @@ Value Builder::declareInput(StringRef name, TensorType type,
     bounds = ops.getDenseF64ArrayAttr({range.entries()[0].toReal("the range"),
                                        range.entries()[1].toReal("the range")});
   }
-  return append<InputOp>(type, name, bounds);
+  return append<InputOp>(type, name, bounds, columnMajor);
 }
 
 Value Builder::declareWeight(StringRef name, TensorType type, StringRef file,
@@ -94,12 +129,21 @@ Value Builder::declareWeight(StringRef name, TensorType type, StringRef file,
   return append<WeightOp>(type, name, file, key);
 }
 
-void Builder::declareOutput(StringRef name, const Datum &value) {
-  append<OutputOp>(name, toTensor(*this, value, "the output"));
+void Builder::declareOutput(StringRef name, const Datum &value,
+                            bool columnMajor) {
+  Value tensor = toTensor(*this, value, "the output");
+  declareStoredOutput(name, columnMajor ? reverseAxes(tensor) : tensor,
+                      columnMajor);
+}
+
+void Builder::declareStoredOutput(StringRef name, Value tensor,
+                                  bool columnMajor) {
+  append<OutputOp>(name, tensor, columnMajor);
 }
 
 mlir::OwningOpRef<ProgramOp> Builder::finish() {
   program->setDimsAttr(DimsAttr::get(ops.getContext(), dims));
+  check([&] { return mlir::verify(*program); });
   return std::move(program);
 }
 
@@ -146,14 +190,11 @@ Value Builder::create(mlir::OperationName name, mlir::ValueRange operands,
   countOp();
   mlir::OperationState state(location, name, operands, {},
                              attributes.getValue());
-  std::string complaint;
-  mlir::ScopedDiagnosticHandler listen(
-      ops.getContext(),
-      [&](mlir::Diagnostic &diagnostic) { complaint = diagnostic.str(); });
-  if (failed(name.getInterface<mlir::InferTypeOpInterface>()->inferReturnTypes(
-          ops.getContext(), location, operands, attributes, nullptr, {},
-          state.types)))
-    throw Fault{complaint};
+  check([&] {
+    return name.getInterface<mlir::InferTypeOpInterface>()->inferReturnTypes(
+        ops.getContext(), location, operands, attributes, nullptr, {},
+        state.types);
+  });
   checkLimits(cast<TensorType>(state.types.front()).getShape());
   return ops.create(state)->getResult(0);
 }

@@ -12,6 +12,8 @@
 #include "Function.h"
 #include "kiln/Frontend/Frontend.h"
 
+#include <set>
+
 namespace kiln {
 
 class Builder {
@@ -31,12 +33,18 @@ public:
                       ArrayRef<StringRef> params) const;
   Expr declareDim(StringRef name, int64_t min, int64_t max);
   TensorType makeType(DType dtype, const Shape &shape) const;
-  /// `range` is none or [low, high].
-  Value declareInput(StringRef name, TensorType type, const Datum &range);
+  /// `range` is none or [low, high]. The program sees the declared shape in
+  /// either layout.
+  Value declareInput(StringRef name, TensorType type, const Datum &range,
+                     bool columnMajor);
   Value declareWeight(StringRef name, TensorType type, StringRef file,
                       StringRef key);
-  void declareOutput(StringRef name, const Datum &value);
-  /// The program, not yet verified.
+  void declareOutput(StringRef name, const Datum &value, bool columnMajor);
+  /// The same, with the tensor as it lies in memory.
+  Value declareStoredInput(StringRef name, TensorType type, const Datum &range,
+                           bool columnMajor);
+  void declareStoredOutput(StringRef name, Value tensor, bool columnMajor);
+  /// Verifies the program and hands it over.
   mlir::OwningOpRef<ProgramOp> finish();
 
   const Library &library() const { return functions; }
@@ -56,17 +64,21 @@ public:
   Value createConstant(DType dtype, ArrayRef<int64_t> shape,
                        ArrayRef<char> bytes);
 
+  /// Runs something of MLIR's. If it fails, its first diagnostic is the fault.
+  void check(function_ref<LogicalResult()> action);
+
   /// Counts work against `limits::steps`.
   void spend(int64_t steps);
 
 private:
   template <typename Op, typename... Args> Op append(Args &&...args);
   void countOp();
+  Value reverseAxes(Value tensor);
 
   mlir::OwningOpRef<ProgramOp> program;
   OpBuilder ops;
   Shape dims;
-  std::set<std::string, std::less<>> dimNames;
+  std::set<std::string, std::less<>> dimNames, inputNames;
   Library functions;
   int64_t opCount = 0, stepCount = 0;
 };

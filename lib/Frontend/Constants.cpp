@@ -127,11 +127,6 @@ static Axes flatten(Bytes &bytes, const Datum &value, DType dtype) {
   return shape;
 }
 
-Value convertIfNeeded(Builder &builder, Value tensor, DType dtype) {
-  return dtypeOf(tensor) == dtype ? tensor
-                                  : builder.op("convert", {tensor, dtype});
-}
-
 /// A list with tensors or dimensions in it.
 static Value stack(Builder &builder, ArrayRef<Datum> entries, StringRef what,
                    DType dtype) {
@@ -159,7 +154,7 @@ Value toTensor(Builder &builder, const Datum &value, StringRef what,
   if (const auto *size = value.getIf<Expr>()) {
     if (!belongsTo(dtype, Inexact))
       checkFits(value, size->min(), size->max(), dtype);
-    return convertIfNeeded(builder, builder.op("size", {value}), dtype);
+    return builder.op("convert", {builder.op("size", {value}), dtype});
   }
   const auto *formula = value.getIf<Formula>();
   if (!formula)
@@ -170,7 +165,7 @@ Value toTensor(Builder &builder, const Datum &value, StringRef what,
   for (const Datum &operand : formula->operands.items())
     operands.emplace_back(
         toTensor(builder, operand, what, widen(realTypeOf(dtype))));
-  return convertIfNeeded(builder, builder.op(formula->op, operands), dtype);
+  return builder.op("convert", {builder.op(formula->op, operands), dtype});
 }
 
 static Bytes decodeBytes(const Datum &given, DType dtype) {

@@ -16,7 +16,6 @@ DType commonType(ArrayRef<Datum> values);
 /// `commonType`; an integer type must hold them exactly.
 Value toTensor(Builder &builder, const Datum &value, StringRef what,
                std::optional<DType> dtype = std::nullopt);
-Value convertIfNeeded(Builder &builder, Value tensor, DType dtype);
 
 void defineConstant(Builder &builder, const Signature &signature);
 /// The arguments for which that function gives `op` back, bit for bit.

@@ -130,7 +130,7 @@ public:
     }
     const Labelled &last = tensors.back();
     return reshapeTo(
-        transposeIfNeeded(builder, convertIfNeeded(builder, last.tensor, dtype),
+        transposeIfNeeded(builder, convert(last, dtype),
                           findPositions(network.result, last.labels)),
         all);
   }
@@ -176,6 +176,10 @@ private:
         chosen, [&](int label) { return labels[label].extent; });
   }
 
+  Value convert(const Labelled &x, DType to) {
+    return builder.op("convert", {x.tensor, to});
+  }
+
   Value reshapeTo(Value tensor, const Labels &chosen) {
     if (rankOf(tensor) == std::ssize(chosen))
       return tensor;
@@ -198,9 +202,7 @@ private:
         llvm::filter_to_vector<8>(x.labels, isPrivate), x.labels);
     if (axes.empty())
       return;
-    x.tensor =
-        builder.op("reduce_sum",
-                   {convertIfNeeded(builder, x.tensor, dtype), List::of(axes)});
+    x.tensor = builder.op("reduce_sum", {convert(x, dtype), List::of(axes)});
     llvm::erase_if(x.labels, isPrivate);
   }
 
@@ -218,8 +220,7 @@ private:
     if (summed.empty()) {
       auto spread = [&](const Labelled &x) {
         return builder.op("broadcast_in_dim",
-                          {convertIfNeeded(builder, x.tensor, dtype),
-                           List::of(extentsOf(kept)),
+                          {convert(x, dtype), List::of(extentsOf(kept)),
                            List::of(findPositions(x.labels, kept))});
       };
       return {builder.op("mul", {spread(a), spread(b)}), kept};
@@ -227,8 +228,7 @@ private:
     DType given =
         dtypeOf(a.tensor) == dtypeOf(b.tensor) ? dtypeOf(a.tensor) : dtype;
     return {
-        builder.op("dot_general", {convertIfNeeded(builder, a.tensor, given),
-                                   convertIfNeeded(builder, b.tensor, given),
+        builder.op("dot_general", {convert(a, given), convert(b, given),
                                    List::of(findPositions(summed, a.labels)),
                                    List::of(findPositions(summed, b.labels)),
                                    List::of(findPositions(batch, a.labels)),

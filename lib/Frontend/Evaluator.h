@@ -22,6 +22,8 @@ public:
   Datum evaluate(StringRef expression);
 
   const Datum *findVariable(StringRef name) const;
+  /// `where` is the place of the name, for the fault if it is unknown.
+  const Datum &lookUpVariable(StringRef name, const char *where) const;
   void assign(StringRef name, Datum value);
   /// Assigns the user's override for `name`, or else `defaultValue`.
   void declareParam(StringRef name, Datum defaultValue);
@@ -51,7 +53,8 @@ private:
   /// These give a value once a `return` is reached.
   std::optional<Datum> execute(const Node &node);
   std::optional<Datum> executeFor(const Node &node);
-  void assign(const Node &target, const Datum &value, bool isOutput = false);
+  void assign(const Node &target, const Datum &value,
+              const Node *output = nullptr);
   void declare(const Node &node);
   void define(const Node &node);
   Datum invoke(const Node &def, ArrayRef<Datum> arguments);

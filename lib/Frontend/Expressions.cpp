@@ -48,21 +48,28 @@ std::string Evaluator::evaluateName(const Node &name) {
   return (name.children.empty() ? name.value : evaluate(name[0])).str();
 }
 
-Datum Evaluator::evaluateVariable(const Node &node) {
-  std::string name = evaluateName(node);
+const Datum &Evaluator::lookUpVariable(StringRef name,
+                                       const char *where) const {
   if (const Datum *value = findVariable(name))
     return *value;
-  if (const Function *function = findFunction(name))
-    return function;
-  if (name == "pi")
-    return llvm::numbers::pi;
   auto known = llvm::to_vector(globals.keys());
   if (locals)
     llvm::append_range(known, locals->keys());
   for (DType dtype : allDTypes())
-    known.push_back(nameOf(dtype));
-  failAt(node.token.data(), "unknown name '{0}'{1}", name,
-         suggest(name, known));
+    if (nameOf(dtype) != name)
+      known.push_back(nameOf(dtype));
+  failAt(where, "unknown name '{0}'{1}", name, suggest(name, known));
+}
+
+Datum Evaluator::evaluateVariable(const Node &node) {
+  std::string name = evaluateName(node);
+  if (!findVariable(name)) {
+    if (const Function *function = findFunction(name))
+      return function;
+    if (name == "pi")
+      return llvm::numbers::pi;
+  }
+  return lookUpVariable(name, node.token.data());
 }
 
 Datum Evaluator::evaluateText(const Node &node) {

@@ -40,6 +40,16 @@ Location SourceFile::locate(const char *where, Location otherwise) const {
   return mlir::FileLineColLoc::get(fileName, line, where - begin + 1);
 }
 
+const char *SourceFile::find(Location location) const {
+  auto place = dyn_cast<mlir::FileLineColLoc>(location);
+  if (!place || place.getFilename() != fileName)
+    return nullptr;
+  return sources
+      .FindLocForLineAndColumn(sources.getMainFileID(), place.getLine(),
+                               place.getColumn())
+      .getPointer();
+}
+
 Location SourceFile::start() const {
   return mlir::FileLineColLoc::get(fileName, 1, 1);
 }

@@ -42,6 +42,8 @@ public:
   StringRef text() const { return contents; }
   /// The location of a character; `otherwise` if it is not in this file.
   Location locate(const char *where, Location otherwise) const;
+  /// The way back; null if `location` is not in this file.
+  const char *find(Location location) const;
   Location start() const;
 
 private:

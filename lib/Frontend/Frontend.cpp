@@ -1,12 +1,11 @@
 // Picks the reader for a file, and reports what it throws.
 #include "Readers.h"
-#include "mlir/IR/Verifier.h"
 #include "llvm/Support/ConvertUTF.h"
 #include "llvm/Support/Path.h"
 
 namespace kiln {
 
-static void read(const SourceFile &file, Builder &builder) {
+static OwnedProgram read(const SourceFile &file, Builder &builder) {
   StringRef text = file.text();
   if (text.starts_with("version https://git-lfs."))
     fail("this is a Git LFS pointer, not the program; run 'git lfs pull'");
@@ -15,6 +14,8 @@ static void read(const SourceFile &file, Builder &builder) {
   StringRef extension = llvm::sys::path::extension(file.name());
   if (extension.equals_insensitive(".kiln"))
     return readText(file, builder);
+  if (extension.equals_insensitive(".json"))
+    return readJSON(file, builder);
   if (extension.equals_insensitive(".mlir"))
     return readMLIR(file, builder);
   fail("expected a file name that ends in .kiln, .json or .mlir");
@@ -26,7 +27,7 @@ mlir::OwningOpRef<ProgramOp> readProgram(llvm::SourceMgr &sources,
   SourceFile file(sources, context);
   Builder builder(file.start(), overrides);
   try {
-    read(file, builder);
+    return read(file, builder);
   } catch (const Fault &fault) {
     mlir::InFlightDiagnostic error = mlir::emitError(
         file.locate(fault.where, builder.location), fault.message);
@@ -34,10 +35,6 @@ mlir::OwningOpRef<ProgramOp> readProgram(llvm::SourceMgr &sources,
       error.attachNote(call) << "called from here";
     return nullptr;
   }
-  mlir::OwningOpRef<ProgramOp> program = builder.finish();
-  if (failed(mlir::verify(*program)))
-    return nullptr;
-  return program;
 }
 
 } // namespace kiln

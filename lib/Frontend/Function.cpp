@@ -10,6 +10,17 @@ const Parameter *Function::findParameter(StringRef name) const {
   return found == parameters.end() ? nullptr : &*found;
 }
 
+const Parameter &Function::lookUpParameter(StringRef name) const {
+  if (const Parameter *parameter = findParameter(name))
+    return *parameter;
+  SmallVector<StringRef> names;
+  for (const Parameter &each : parameters)
+    names.push_back(each.name);
+  std::string hint = suggest(name, names);
+  fail("no parameter is named '{0}'{1}", name,
+       hint.empty() ? "; expected " + synopsis() : hint);
+}
+
 static bool isVariadic(const Parameter &parameter) {
   return parameter.kind == Parameter::Variadic;
 }
@@ -34,16 +45,8 @@ std::vector<Datum> Function::bind(ArrayRef<Argument> arguments) const {
       unnamed.push_back(argument.value);
       continue;
     }
-    const Parameter *parameter = findParameter(argument.name);
-    if (!parameter) {
-      SmallVector<StringRef> names;
-      for (const Parameter &each : parameters)
-        names.push_back(each.name);
-      std::string hint = suggest(argument.name, names);
-      fail("no parameter is named '{0}'{1}", argument.name,
-           hint.empty() ? "; expected " + synopsis() : hint);
-    }
-    std::optional<Datum> &slot = named[parameter - parameters.data()];
+    std::optional<Datum> &slot =
+        named[&lookUpParameter(argument.name) - parameters.data()];
     if (slot)
       fail("'{0}' is given twice", argument.name);
     slot = argument.value;

@@ -35,6 +35,7 @@ struct Function {
   std::function<Datum(ArrayRef<Datum>)> body;
 
   const Parameter *findParameter(StringRef name) const;
+  const Parameter &lookUpParameter(StringRef name) const;
   /// Matches `arguments` with the parameters, as Python does.
   std::vector<Datum> bind(ArrayRef<Argument> arguments) const;
   /// As the manual shows it: softmax(x, axis=-1).

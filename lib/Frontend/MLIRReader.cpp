@@ -5,7 +5,6 @@
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/IRMapping.h"
-#include "mlir/IR/Verifier.h"
 
 namespace kiln {
 
@@ -38,16 +37,10 @@ static ProgramOp parse(const SourceFile &file, Builder &builder,
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBuffer(file.text(), file.name()), {});
-  std::optional<std::string> complaint;
-  mlir::ScopedDiagnosticHandler listen(context, [&](mlir::Diagnostic &first) {
-    if (complaint)
-      return;
-    complaint = first.str();
-    builder.location = first.getLocation();
+  builder.check([&] {
+    return mlir::parseAsmSourceFile(sources, &block,
+                                    mlir::ParserConfig(context));
   });
-  if (failed(mlir::parseAsmSourceFile(sources, &block,
-                                      mlir::ParserConfig(context))))
-    throw Fault{complaint.value_or("the file is not valid MLIR")};
 
   mlir::Block *top = &block;
   if (llvm::hasSingleElement(block))
@@ -58,7 +51,7 @@ static ProgramOp parse(const SourceFile &file, Builder &builder,
   return cast<ProgramOp>(top->front());
 }
 
-void readMLIR(const SourceFile &file, Builder &builder) {
+OwnedProgram readMLIR(const SourceFile &file, Builder &builder) {
   mlir::Block block;
   ProgramOp program = parse(file, builder, block);
   MLIRContext *context = program.getContext();
@@ -87,11 +80,13 @@ void readMLIR(const SourceFile &file, Builder &builder) {
     for (Value operand : op.getOperands())
       operands.push_back(copies.lookup(operand));
     if (auto output = dyn_cast<OutputOp>(op)) {
-      builder.declareOutput(output.getName(), operands.front());
+      builder.declareStoredOutput(output.getName(), operands.front(),
+                                  output.getColumnMajor());
     } else if (auto input = dyn_cast<InputOp>(op)) {
       Datum range = input.getRange() ? List::of(*input.getRange()) : Datum();
       copies.map(input.getResult(),
-                 builder.declareInput(input.getName(), retype(input), range));
+                 builder.declareStoredInput(input.getName(), retype(input),
+                                            range, input.getColumnMajor()));
     } else if (auto weight = dyn_cast<WeightOp>(op)) {
       copies.map(weight.getResult(),
                  builder.declareWeight(weight.getName(), retype(weight),
@@ -110,6 +105,7 @@ void readMLIR(const SourceFile &file, Builder &builder) {
            op.getName());
     }
   }
+  return builder.finish();
 }
 
 } // namespace kiln

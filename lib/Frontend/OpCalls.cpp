@@ -17,9 +17,9 @@ const Signature *findSignature(mlir::OperationName name) {
 static StringRef bareName(StringRef operand) { return operand.rtrim(".?"); }
 
 /// The attribute that `keepdims` applies to, if the op takes `keepdims`.
-static const Param *findReducedAxes(const Signature &signature) {
-  if (signature.tag == Tag::Reduction)
-    for (const Param &param : signature.params)
+static const Param *findReducedAxes(mlir::OperationName name) {
+  if (name.hasInterface<ReductionOp>())
+    for (const Param &param : findSignature(name)->params)
       if (param.name == "axes" || param.name == "axis")
         return &param;
   return nullptr;
@@ -134,10 +134,12 @@ static Datum callOp(Builder &builder, mlir::OperationName name,
   if (elementwise && params.empty())
     if (std::optional<Datum> number = foldNumbers(signature.name, given))
       return *number;
-  // By way of the default type, 0.1 would reach f64 with the precision of f32.
-  if (name.getTypeID() == mlir::TypeID::get<ConvertOp>() &&
-      !given.front().is<Value>() && !findTensorType(given))
-    return toTensor(builder, given.front(), "x", params.front().toDType("to"));
+  // A tensor of the wanted type needs no op. Numbers take that type directly:
+  // by way of the default, 0.1 would reach f64 with the precision of f32.
+  if (name.getTypeID() == mlir::TypeID::get<ConvertOp>())
+    if (DType to = params.front().toDType("to");
+        findTensorType(given).value_or(to) == to)
+      return toTensor(builder, given.front(), "x", to);
 
   SmallVector<Value> operands = makeOperands(builder, signature, given);
   if (elementwise)
@@ -145,23 +147,25 @@ static Datum callOp(Builder &builder, mlir::OperationName name,
   Value result = builder.create(
       name, operands,
       makeAttributes(name.getContext(), signature, operands, params));
-  const Param *reduced = findReducedAxes(signature);
+  const Param *reduced = findReducedAxes(name);
   if (reduced && params.back().toFlag("keepdims"))
     return keepDims(builder, result, *reduced);
   return result;
 }
 
 static std::vector<Parameter> makeParameters(Builder &builder,
+                                             mlir::OperationName name,
                                              const Signature &signature) {
   std::vector<Parameter> parameters;
   for (StringRef operand : signature.operands) {
-    std::string name = bareName(operand).str();
-    if (operand.ends_with("?"))
-      parameters.push_back({name, Datum(), Parameter::Skippable});
-    else if (operand.ends_with("..."))
-      parameters.push_back({name, std::nullopt, Parameter::Variadic});
-    else
-      parameters.push_back({name});
+    Parameter &parameter =
+        parameters.emplace_back(Parameter{bareName(operand).str()});
+    if (operand.ends_with("?")) {
+      parameter.defaultValue = Datum();
+      parameter.kind = Parameter::Skippable;
+    } else if (operand.ends_with("...")) {
+      parameter.kind = Parameter::Variadic;
+    }
   }
   for (const Param &param : signature.params) {
     Parameter &parameter = parameters.emplace_back(Parameter{param.name.str()});
@@ -170,7 +174,7 @@ static std::vector<Parameter> makeParameters(Builder &builder,
     if (param.kind == Param::Text)
       parameter.kind = Parameter::Text;
   }
-  if (findReducedAxes(signature))
+  if (findReducedAxes(name))
     parameters.push_back({"keepdims", false});
   return parameters;
 }
@@ -185,7 +189,7 @@ void defineOps(Builder &builder) {
       defineConstant(builder, *signature);
     else
       builder.define({signature->name.str(),
-                      makeParameters(builder, *signature),
+                      makeParameters(builder, name, *signature),
                       signature->summary.str(),
                       [&builder, name, signature](ArrayRef<Datum> values) {
                         return callOp(builder, name, *signature, values);

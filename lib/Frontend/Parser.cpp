@@ -331,8 +331,10 @@ private:
     StringRef token = peek().text;
     if (word == "output") {
       Node target = parseTarget();
-      return make(Node::Output, token, target,
-                  accept("=") ? parseValue() : target);
+      Node node = make(Node::Output, token, target,
+                       accept("=") ? parseValue() : target);
+      node.value = accept("column_major");
+      return node;
     }
     if (word == "param") {
       Node name = parseFixedName();
@@ -342,9 +344,14 @@ private:
     Node node =
         make(word == "input" ? Node::Input : Node::Weight, token, parseName());
     node.children.push_back(parseType());
-    node.children.push_back(parseAfter(word == "input" ? "in" : "from"));
-    if (word == "weight")
+    if (word == "input") {
+      bool columnMajor = accept("column_major");
+      node.children.push_back(parseAfter("in"));
+      node.value = columnMajor || accept("column_major");
+    } else {
+      node.children.push_back(parseAfter("from"));
       node.children.push_back(parseAfter("key"));
+    }
     return node;
   }
 

@@ -1,4 +1,4 @@
-// One reader for each format. Each leaves the program in the builder.
+// One reader for each format.
 #ifndef KILN_LIB_FRONTEND_READERS_H
 #define KILN_LIB_FRONTEND_READERS_H
 
@@ -6,8 +6,11 @@
 
 namespace kiln {
 
-void readText(const SourceFile &file, Builder &builder);
-void readMLIR(const SourceFile &file, Builder &builder);
+using OwnedProgram = mlir::OwningOpRef<ProgramOp>;
+
+OwnedProgram readText(const SourceFile &file, Builder &builder);
+OwnedProgram readJSON(const SourceFile &file, Builder &builder);
+OwnedProgram readMLIR(const SourceFile &file, Builder &builder);
 
 } // namespace kiln
 

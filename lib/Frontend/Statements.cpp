@@ -9,13 +9,14 @@ void Evaluator::assign(StringRef name, Datum value) {
   (locals ? *locals : globals)[name] = std::move(value);
 }
 
-void Evaluator::assign(const Node &target, const Datum &value, bool isOutput) {
+void Evaluator::assign(const Node &target, const Datum &value,
+                       const Node *output) {
   if (target.kind == Node::Name) {
     std::string name = evaluateName(target);
-    if (isOutput) {
+    if (output) {
       moveTo(target);
       builder.spend(value.weight());
-      builder.declareOutput(name, value);
+      builder.declareOutput(name, value, *output->value.getIf<bool>());
     }
     return assign(name, value);
   }
@@ -24,7 +25,7 @@ void Evaluator::assign(const Node &target, const Datum &value, bool isOutput) {
            target.children.size(), value.describe());
   builder.spend(std::ssize(target.children));
   for (auto [part, entry] : llvm::zip_equal(target.children, value.entries()))
-    assign(part, entry, isOutput);
+    assign(part, entry, output);
 }
 
 void Evaluator::declareParam(StringRef name, Datum value) {
@@ -57,7 +58,8 @@ void Evaluator::declare(const Node &node) {
   if (node.kind == Node::Param)
     return declareParam(name, parts[0]);
   if (node.kind == Node::Input)
-    return assign(name, builder.declareInput(name, type, parts[0]));
+    return assign(name, builder.declareInput(name, type, parts[0],
+                                             *node.value.getIf<bool>()));
   if (node.kind == Node::Dim)
     return assign(name, builder.declareDim(name, parts[0].toInt("a bound"),
                                            parts[1].toInt("a bound")));
@@ -141,7 +143,8 @@ std::optional<Datum> Evaluator::execute(const Node &node) {
     break;
   case Node::Assign:
   case Node::Output:
-    assign(node[0], evaluate(node[1]), node.kind == Node::Output);
+    assign(node[0], evaluate(node[1]),
+           node.kind == Node::Output ? &node : nullptr);
     break;
   case Node::Def:
     define(node);

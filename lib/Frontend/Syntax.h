@@ -29,10 +29,10 @@ struct Node {
     // Statements.
     Block,  ///< Statements.
     Assign, ///< A target (a Name, or Items of targets), the value.
-    Output, ///< Likewise.
+    Output, ///< Likewise; `value` says whether it is column-major.
     Dim,    ///< A Name, the least size, the greatest.
     Param,  ///< A Name, the default.
-    Input,  ///< A Name, a Subscripted type, the range.
+    Input,  ///< A Name, a Subscripted type, the range; `value` as for Output.
     Weight, ///< A Name, a Subscripted type, the file, the key.
     Def,    ///< A Name, a Block, then Named parameters; `value` is the summary.
     For,    ///< A target, a Range or a list, a Block.

@@ -11,7 +11,7 @@ static void collectNames(const Node &node, Node::Kind kind,
     collectNames(child, kind, names);
 }
 
-void readText(const SourceFile &file, Builder &builder) {
+OwnedProgram readText(const SourceFile &file, Builder &builder) {
   Node program = parseProgram(file.text());
   // A misspelt override is reported ahead of whatever follows from it.
   SmallVector<StringRef> dims, params;
@@ -19,6 +19,7 @@ void readText(const SourceFile &file, Builder &builder) {
   collectNames(program, Node::Param, params);
   builder.checkOverrides(dims, params);
   Evaluator(builder, &file).run(program);
+  return builder.finish();
 }
 
 } // namespace kiln

@@ -20,6 +20,9 @@ static cl::opt<Form> form(
                clEnumValN(Form::Text, "kiln", "the text language"),
                clEnumValN(Form::JSON, "json", "JSON")));
 
+static cl::opt<bool> opReference("op-reference",
+                                 cl::desc("Write docs/ops.md, and stop"));
+
 static LogicalResult processProgram(StringRef text, StringRef name,
                                     mlir::DialectRegistry &registry,
                                     const mlir::MlirOptMainConfig &config,
@@ -32,6 +35,10 @@ static LogicalResult processProgram(StringRef text, StringRef name,
   mlir::OwningOpRef<ProgramOp> program = readProgram(sources, context, {});
   if (!program)
     return failure();
+  if (form != Form::Dialect) {
+    (form == Form::Text ? writeText : writeJSON)(*program, os);
+    return success();
+  }
   std::string dialect;
   llvm::raw_string_ostream stream(dialect);
   program->print(stream, mlir::OpPrintingFlags().enableDebugInfo());
@@ -63,6 +70,11 @@ int main(int argc, char **argv) {
   registry.insert<KilnDialect>();
   auto [inputName, outputName] = mlir::registerAndParseCLIOptions(
       argc, argv, "Kiln's pass driver\n", registry);
+  if (opReference) {
+    MLIRContext context;
+    writeOpReference(context, llvm::outs());
+    return EXIT_SUCCESS;
+  }
   if (!form.getNumOccurrences() && !inputName.ends_with(".kiln") &&
       !inputName.ends_with(".json"))
     return mlir::asMainReturnCode(

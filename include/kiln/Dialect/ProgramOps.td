@@ -16,9 +16,12 @@ def ProgramOp : Kiln_Frame<"program", [IsolatedFromAbove, NoTerminator, SingleBl
   let hasRegionVerifier = 1;
 }
 
+// Every tensor is row-major. `column_major` on an input or an output says that
+// the caller sees the same memory with the axes in reverse order.
 def InputOp : Kiln_Declaration<"input"> {
   let summary = "A tensor that the caller passes, with the range of its values if one is declared";
-  let arguments = (ins StrAttr:$name, OptionalAttr<DenseF64ArrayAttr>:$range);
+  let arguments = (ins StrAttr:$name, OptionalAttr<DenseF64ArrayAttr>:$range,
+                       UnitAttr:$column_major);
   let results = (outs Kiln_Tensor:$result);
   let assemblyFormat = "$name attr-dict `:` qualified(type($result))";
   let hasVerifier = 1;
@@ -34,7 +37,7 @@ def WeightOp : Kiln_Frame<"weight", [HasParent<"ProgramOp">, Pure]> {
 
 def OutputOp : Kiln_Declaration<"output"> {
   let summary = "A tensor that the caller receives";
-  let arguments = (ins StrAttr:$name, Kiln_Tensor:$value);
+  let arguments = (ins StrAttr:$name, Kiln_Tensor:$value, UnitAttr:$column_major);
   let assemblyFormat = "$name `=` $value attr-dict `:` qualified(type($value))";
 }
 

@@ -28,6 +28,9 @@ mlir::OwningOpRef<ProgramOp> readProgram(llvm::SourceMgr &sources,
 void writeText(ProgramOp program, raw_ostream &os);
 void writeJSON(ProgramOp program, raw_ostream &os);
 
+/// Writes docs/ops.md: every function that a program can call, with an example.
+void writeOpReference(MLIRContext &context, raw_ostream &os);
+
 } // namespace kiln
 
 #endif // KILN_FRONTEND_FRONTEND_H
