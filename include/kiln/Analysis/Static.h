@@ -1,0 +1,15 @@
+#ifndef KILN_ANALYSIS_STATIC_H
+#define KILN_ANALYSIS_STATIC_H
+
+#include "kiln/Dialect/Ops.h"
+
+namespace kiln {
+
+/// The values that stored data decides at compile time, and that are not much
+/// larger than that data: weights, tables of constants, and what follows from
+/// them alone.
+llvm::DenseSet<Value> findStaticValues(ProgramOp program);
+
+} // namespace kiln
+
+#endif // KILN_ANALYSIS_STATIC_H

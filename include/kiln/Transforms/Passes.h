@@ -1,0 +1,58 @@
+// The passes over a program, in the order that they run.
+#ifndef KILN_TRANSFORMS_PASSES_H
+#define KILN_TRANSFORMS_PASSES_H
+
+#include "kiln/Dialect/Ops.h"
+#include "kiln/Support/Target.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace kiln {
+
+/// Removes what is dead, repeated or does nothing, and folds widening
+/// conversions into contractions. No result changes.
+void simplify(ProgramOp program);
+
+/// Turns a*b + c into fma, where the product has no other use and c is no
+/// product.
+void contractFma(ProgramOp program);
+
+/// Splits in two each reduction that has too few results to fill the target.
+void splitReductions(ProgramOp program, const Target &target);
+
+/// Gives the factors of each matrix product a layout that its engine can read,
+/// by way of kiln.materialize.
+void chooseLayouts(ProgramOp program, const Target &target);
+
+/// Moves what depends only on weights and constants to a program of its own, to
+/// be run once, at compile time; null if there is nothing to move. The new
+/// program takes its weights as they were declared, and each of its outputs
+/// becomes a weight of `program` with an empty file and that name as its key.
+mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program);
+
+/// Puts every computing op into a kiln.blueprint.
+void fuse(ProgramOp program);
+
+/// Gives each blueprint its kind.
+void classify(ProgramOp program);
+
+struct PassOptions {
+  bool contractFma = true;
+  /// Called with each pass's name once it has run.
+  std::function<void(StringRef)> afterPass;
+};
+
+/// Runs all the passes, which leave only declarations, constants and
+/// blueprints. Gives the program that `foldWeights` split off, unfused, or
+/// null. That one goes through here too, for the host, with `folds` false.
+mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
+                                       const PassOptions &options, bool folds);
+
+/// Erases the ops that no output depends on.
+void removeDeadOps(ProgramOp program);
+
+/// Makes each of the above a pass that kiln-opt can name.
+void registerPasses();
+
+} // namespace kiln
+
+#endif // KILN_TRANSFORMS_PASSES_H

@@ -1,0 +1,37 @@
+#include "kiln/Analysis/Static.h"
+
+namespace kiln {
+
+llvm::DenseSet<Value> findStaticValues(ProgramOp program) {
+  // For each value known at compile time, the elements of stored data behind
+  // it.
+  llvm::DenseMap<Value, int64_t> stored;
+  llvm::DenseSet<Value> values;
+  for (Operation &op : *program.getBody()) {
+    if (!isa<TensorOp, WeightOp>(op))
+      continue;
+    Value result = op.getResult(0);
+    Expr count = typeOf(result).getElementCount();
+    bool fixed = count.isConstant();
+    for (mlir::NamedAttribute attribute : op.getAttrs())
+      if (auto dims = dyn_cast<DimsAttr>(attribute.getValue()))
+        fixed &= std::ranges::all_of(dims.getValue(), &Expr::isConstant);
+    int64_t behind = 0;
+    for (Value operand : op.getOperands()) {
+      fixed &= stored.contains(operand);
+      behind = std::min(behind + stored.lookup(operand), maxElements);
+    }
+    if (!fixed)
+      continue;
+    auto constant = dyn_cast<ConstantOp>(op);
+    if (isa<WeightOp>(op) || (constant && !constant.isSplat()) ||
+        (isa<MaterializeOp>(op) && behind > 0))
+      behind = count.constant();
+    stored[result] = behind;
+    if (behind > 0 && count.constant() <= 2 * behind)
+      values.insert(result);
+  }
+  return values;
+}
+
+} // namespace kiln

@@ -1,0 +1,86 @@
+#include "ScheduleCosts.h"
+
+namespace kiln {
+
+int widestLanes(const Frame &frame, const Axis &axis, const Target &target) {
+  int bytes = target.isThreaded() ? 8 : 1;
+  if (target.isThreaded()) {
+    // The narrowest tensor fills an access.
+    forEachAccess(frame, [&](const Expr &offset, Value tensor, bool) {
+      if (offset.uses(axis.variable))
+        bytes = std::min(bytes, std::max(bytesOf(dtypeOf(tensor)), 2));
+    });
+  } else {
+    // The widest value that is computed or stored fills a register.
+    for (const Node *node : collectNodes(frame.storedNodes()))
+      if (node->uses(axis.variable) &&
+          (node->kind == Node::Apply || belongsTo(node->dtype, Float)))
+        bytes = std::max(bytes, bytesOf(widen(node->dtype)));
+    for (const Store &store : frame.stores)
+      bytes = std::max(bytes, std::min(bytesOf(dtypeOf(store.tensor)), 4));
+  }
+  return powerOfTwo(sizeOf(axis), 1, target.vectorBytes / bytes);
+}
+
+int arithmeticOf(const Frame &frame) {
+  int cost = 0;
+  for (const Node *node : collectNodes(frame.storedNodes()))
+    cost += node->kind == Node::Apply
+                ? cast<ElementwiseOp>(node->op()).getCost()
+                : node->kind != Node::Load && node->kind != Node::Constant;
+  return cost;
+}
+
+static int countDivisions(const Expr &expr, const Expr &variable) {
+  return static_cast<int>(llvm::count_if(expr.terms(), [&](const Term &term) {
+    return llvm::any_of(term.factors, [&](const auto &atom) {
+      return !atom->isVariable() && Expr(atom).uses(variable);
+    });
+  }));
+}
+
+/// What one vector's access at `offset` costs.
+static double costOfAccess(const Frame &frame, const Expr &offset, bool isStore,
+                           const Axis &along, int lanes, const Axis &across,
+                           int unroll, const Target &target) {
+  bool gpu = target.isThreaded();
+  double divisions = countDivisions(offset, along.variable);
+  if (!offset.uses(along.variable) &&
+      classifyAccess(frame, offset, along, lanes).aligned)
+    return 0.5;
+  // A lone thread's lanes do not show whether its neighbours are next to it.
+  Access access =
+      classifyAccess(frame, offset, along, lanes == 1 && gpu ? 2 : lanes);
+  if (access.pattern != Access::Scattered)
+    return divisions / 2 + (gpu && !access.aligned ? 1.5 * lanes - 0.5 : 1);
+  if (lanes == 1)
+    return divisions / 2 + (gpu ? 8 : 1);
+
+  Expr spread = offset.substitute(
+      along.variable, neighbourOn(along, lanes, laneVariable(lanes)));
+  Index offsets;
+  for (int step = 0; step < unroll; ++step)
+    offsets.push_back(
+        spread.substitute(across.variable, neighbourOn(across, unroll, step)));
+  std::optional<Block> block = findBlock(offsets, lanes);
+  if (block && (block->isExact || !isStore) && (block->isAligned || !gpu))
+    return (divisions + 4.0 * static_cast<double>(block->runs.size())) / unroll;
+  return lanes * (divisions / 2 + (gpu ? 8 : isStore ? 3 : 2));
+}
+
+double costOf(const Frame &frame, const Axis &along, int lanes,
+              const Axis &across, int unroll, const Target &target) {
+  double cost =
+      (arithmeticOf(frame) + 1.0) * (target.isThreaded() ? lanes / 16.0 : 1);
+  forEachAccess(frame, [&](const Expr &offset, Value, bool isStore) {
+    // What a Reduce does once a row hardly counts.
+    if (frame.kind == Frame::Map || offset.uses(frame.column.variable))
+      cost += costOfAccess(frame, offset, isStore, along, lanes, across, unroll,
+                           target);
+  });
+  int64_t size = sizeOf(along);
+  return cost * static_cast<double>(divideUp(size, lanes)) /
+         static_cast<double>(size);
+}
+
+} // namespace kiln

@@ -1,0 +1,40 @@
+// What the schedulers of the three kinds of frame share.
+#ifndef KILN_LIB_PLAN_SCHEDULECOSTS_H
+#define KILN_LIB_PLAN_SCHEDULECOSTS_H
+
+#include "kiln/Analysis/Access.h"
+#include "kiln/Plan/Schedule.h"
+
+namespace kiln {
+
+Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
+                     const Target &target);
+
+/// A schedule serves every size, and is chosen for the largest.
+inline int64_t sizeOf(const Axis &axis) {
+  return std::max<int64_t>(axis.extent.max(), 1);
+}
+
+inline int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline int64_t roundUp(int64_t a, int64_t b) { return divideUp(a, b) * b; }
+
+/// The least power of two that reaches `value`, kept between two others.
+inline int powerOfTwo(int64_t value, int least, int most) {
+  return static_cast<int>(
+      std::bit_ceil<uint64_t>(std::clamp<int64_t>(value, least, most)));
+}
+
+/// The most lanes worth having along `axis`.
+int widestLanes(const Frame &frame, const Axis &axis, const Target &target);
+
+/// Roughly, the instructions of arithmetic that one element takes.
+int arithmeticOf(const Frame &frame);
+
+/// Roughly, the instructions that one element takes, accesses included, with
+/// `lanes` along one axis and `unroll` neighbours along the other.
+double costOf(const Frame &frame, const Axis &along, int lanes,
+              const Axis &across, int unroll, const Target &target);
+
+} // namespace kiln
+
+#endif // KILN_LIB_PLAN_SCHEDULECOSTS_H

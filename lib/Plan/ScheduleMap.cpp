@@ -1,0 +1,209 @@
+// A Map may divide its axes into batch, row and column in any way. These are
+// tried, and the cheapest stands:
+//
+// 1. The column is the last few axes.
+// 2. The column is as short as can be, and a thread also takes neighbouring
+//    rows along the axes on which a scattered load is contiguous: a tile that
+//    it transposes in registers.
+// 3. The last axis is too short for lanes, so it is the row, and a thread takes
+//    all of it.
+#include "ScheduleCosts.h"
+
+namespace kiln {
+namespace {
+
+struct Layout {
+  AxisRoles roles;
+  int lanes = 1, rowUnroll = 1;
+  double cost = HUGE_VAL;
+};
+
+Axes axesFrom(int64_t first, int64_t end) {
+  return llvm::to_vector<4>(llvm::seq(first, end));
+}
+
+class MapScheduler {
+public:
+  MapScheduler(BlueprintOp blueprint, const Frame &flat, const Target &target)
+      : blueprint(blueprint), flat(flat), target(target),
+        shape(shapeOf(flat.stores[0].tensor)),
+        rank(static_cast<int64_t>(shape.size())),
+        lanes(widestLanes(flat, flat.column, target)) {}
+
+  Schedule run() {
+    consider({{}, {}, axesFrom(0, rank)}, 1);
+    if (!isPlain()) {
+      // Longer columns than these add nothing but division.
+      for (int64_t first = rank - 1; first > 0 && first >= rank - 5; --first)
+        consider({{}, axesFrom(0, first), axesFrom(first, rank)}, 1);
+      considerTiles();
+      considerShortRow();
+    }
+    std::unique_ptr<Frame> frame = findFrame(blueprint, &best.roles);
+    Schedule schedule{.roles = best.roles};
+    schedule.row.unroll = best.rowUnroll;
+    schedule.column.lanes = best.lanes;
+    if (target.isThreaded())
+      spreadOverThreads(*frame, schedule.row, schedule.column);
+    else
+      spreadOverCores(*frame, schedule.row, schedule.column);
+    return schedule;
+  }
+
+private:
+  bool isPlain() const {
+    bool plain = true;
+    forEachAccess(flat, [&](const Expr &offset, Value, bool) {
+      plain &= offset.isConstant() || offset == flat.column.variable;
+    });
+    return plain;
+  }
+
+  void consider(const AxisRoles &roles, int rowUnroll) {
+    std::unique_ptr<Frame> frame = findFrame(blueprint, &roles);
+    int widest = widestLanes(*frame, frame->column, target);
+    for (int width = widest; width >= (target.isThreaded() ? 1 : widest);
+         width /= 2) {
+      double cost =
+          costOf(*frame, frame->column, width, frame->row, rowUnroll, target);
+      // Each row has some setting up.
+      cost += 2.0 / static_cast<double>(sizeOf(frame->column) * rowUnroll);
+      if (cost < best.cost)
+        best = {roles, width, rowUnroll, cost};
+    }
+  }
+
+  /// How far one step along each axis moves the largest scattered load.
+  SmallVector<int64_t> findScatteredStrides() const {
+    Expr largest;
+    int64_t size = 0;
+    forEachAccess(flat, [&](const Expr &offset, Value tensor, bool) {
+      int64_t bytes = typeOf(tensor).getByteCount().max();
+      if (bytes > size &&
+          classifyAccess(flat, offset, flat.column, lanes).pattern ==
+              Access::Scattered)
+        std::tie(largest, size) = std::pair(offset, bytes);
+    });
+    SmallVector<int64_t> strides;
+    for (int64_t axis = 0; size && axis < rank; ++axis) {
+      Expr next = product(ArrayRef(shape).drop_front(axis + 1));
+      Expr stride = largest.substitute(flat.column.variable, next) -
+                    largest.substitute(flat.column.variable, 0);
+      bool moves = shape[axis].max() > 1 && stride != 0;
+      strides.push_back(moves ? std::max(stride.max(), -stride.min())
+                              : Expr::limit);
+    }
+    return strides;
+  }
+
+  void considerTiles() {
+    SmallVector<int64_t> strides = findScatteredStrides();
+    if (strides.empty())
+      return;
+    int64_t first = rank - 1;
+    while (first > 0 &&
+           product(ArrayRef(shape).drop_front(first)).max() < lanes)
+      --first;
+    Axes byLoad = axesFrom(0, first);
+    llvm::sort(byLoad, [&](int64_t a, int64_t b) {
+      return std::pair(strides[a], a) < std::pair(strides[b], b);
+    });
+
+    // The row's axes, fastest first, until the load has a vector's worth.
+    llvm::SetVector<int64_t> row;
+    int64_t unroll = 1;
+    bool ragged = false;
+    for (int64_t axis : byLoad) {
+      if (strides[axis] >= lanes || ragged || unroll >= lanes)
+        break;
+      int64_t wanted = divideUp(lanes, strides[axis]);
+      bool isShort = shape[axis].isConstant() && shape[axis].max() < 2 * wanted;
+      unroll *= isShort ? shape[axis].max() : wanted;
+      ragged = !isShort && (mod(shape[axis], wanted) != 0 ||
+                            shape[axis].max() >= 8 * wanted);
+      row.insert(axis);
+    }
+    if (row.empty())
+      return;
+    // Short axes follow, taken in turn for the store's locality and the load's.
+    for (int64_t step = 0; !ragged && step < first; ++step) {
+      row.insert(first - 1 - step);
+      row.insert(byLoad[step]);
+    }
+    Axes rows(row.rbegin(), row.rend());
+    consider({otherAxes(first, rows), rows, axesFrom(first, rank)},
+             static_cast<int>(unroll));
+  }
+
+  void considerShortRow() {
+    if (rank < 2 || !shape.back().isConstant() || shape.back().max() > 4)
+      return;
+    for (int64_t first : {int64_t{0}, rank - 2})
+      consider({axesFrom(0, first), {rank - 1}, axesFrom(first, rank - 1)},
+               static_cast<int>(std::max<int64_t>(shape.back().max(), 1)));
+  }
+
+  void spreadOverThreads(const Frame &frame, Spread &row,
+                         Spread &column) const {
+    int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
+    int64_t rows = divideUp(sizeOf(frame.row), row.unroll);
+    double work = static_cast<double>(vectors) * static_cast<double>(rows) *
+                  static_cast<double>(sizeOf(frame.batch));
+    int threads = work >= 1024.0 * target.processors ? 256 : 128;
+    // A tile's warp must reach along both axes.
+    int most = row.unroll > 1 && rows > 1
+                   ? std::max(8, threads / powerOfTwo(rows, 1, 32))
+                   : threads;
+    column.threads = powerOfTwo(vectors, 1, most);
+    while (column.threads > 16 &&
+           roundUp(vectors, column.threads) * 8 > vectors * 9 &&
+           rows * column.threads >= 2 * threads)
+      column.threads /= 2;
+    row.threads = powerOfTwo(rows, 1, threads / column.threads);
+    // Enough bytes in flight, if there is work to spare.
+    int wanted =
+        work < 8192.0 * target.processors ? 1 : std::max(8 / column.lanes, 2);
+    while (column.unroll * row.unroll < wanted) {
+      Spread &longer =
+          vectors >= int64_t{2} * column.threads * column.unroll ? column : row;
+      longer.unroll *= 2;
+    }
+    for (Spread *spread : {&row, &column})
+      spread->span = spread->step();
+  }
+
+  void spreadOverCores(const Frame &frame, Spread &row, Spread &column) const {
+    int arithmetic = arithmeticOf(frame);
+    int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
+    if (row.unroll == 1)
+      column.unroll = powerOfTwo((vectors + 1) / 2, 1,
+                                 arithmetic > 100 ? 1
+                                 : arithmetic > 8 ? 2
+                                                  : 4);
+    // A workgroup is about a microsecond's work; a tile's covers whole pages.
+    int64_t elements = int64_t{4096} * column.lanes / (arithmetic + 4);
+    int64_t columns = row.unroll > 4 ? 256 : elements;
+    column.span =
+        roundUp(std::min(columns, sizeOf(frame.column)), column.step());
+    row.span =
+        roundUp(std::min(divideUp(elements, column.span), sizeOf(frame.row)),
+                row.step());
+  }
+
+  BlueprintOp blueprint;
+  const Frame &flat;
+  const Target &target;
+  Shape shape;
+  int64_t rank;
+  int lanes;
+  Layout best;
+};
+
+} // namespace
+
+Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
+                     const Target &target) {
+  return MapScheduler(blueprint, flat, target).run();
+}
+
+} // namespace kiln

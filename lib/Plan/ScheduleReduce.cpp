@@ -1,0 +1,160 @@
+// A Reduce has its lanes along the axis that its loads favour. Along the
+// column, a row that fits in registers is read once however many sweeps it has.
+#include "ScheduleCosts.h"
+
+namespace kiln {
+
+/// Sets the lanes, and says whether they lie along the column.
+static bool chooseLanes(const Frame &frame, const Target &target,
+                        Schedule &schedule) {
+  double least = HUGE_VAL;
+  for (bool onColumn : {true, false}) {
+    const Axis &along = onColumn ? frame.column : frame.row;
+    if (!onColumn && sizeOf(along) == 1)
+      continue;
+    int widest = widestLanes(frame, along, target);
+    for (int lanes = widest; lanes >= (target.isThreaded() ? 1 : widest);
+         lanes /= 2) {
+      double cost = costOf(frame, along, lanes,
+                           onColumn ? frame.row : frame.column, 1, target);
+      // Lanes along the column must be combined in the end.
+      if (onColumn)
+        cost += 2.0 * llvm::Log2_32(lanes) / static_cast<double>(sizeOf(along));
+      if (cost >= least)
+        continue;
+      least = cost;
+      schedule.column.lanes = onColumn ? lanes : 1;
+      schedule.row.lanes = onColumn ? 1 : lanes;
+      schedule.rowsAreFast = !onColumn;
+    }
+  }
+  return !schedule.rowsAreFast;
+}
+
+/// How many neighbouring rows it takes to share the most loads.
+static int findSharingRows(const Frame &frame) {
+  int64_t rows = 1;
+  bool shared = false;
+  forEachAccess(frame, [&](const Expr &offset, Value, bool isStore) {
+    shared |= !isStore && offset.uses(frame.column.variable) &&
+              !offset.uses(frame.row.variable);
+    for (const Term &term : offset.terms())
+      for (const auto &atom : term.factors)
+        if (atom->kind == Atom::Mod && atom->lhs == frame.row.variable &&
+            atom->rhs.isConstant() && atom->rhs.constant() <= 4)
+          rows = atom->rhs.constant();
+  });
+  // With several sweeps, registers are better spent on the row.
+  return static_cast<int>(
+      shared && frame.anchors.size() == 1 ? rows * (rows > 1 ? 2 : 4) : rows);
+}
+
+static bool sweepsTwice(const Frame &frame) {
+  return frame.anchors.size() > 1 ||
+         llvm::any_of(frame.stores, [&](const Store &s) {
+           return frame.storesEachColumn(s);
+         });
+}
+
+static void spreadRowsOverThreads(const Frame &frame, const Target &target,
+                                  Spread &row, Spread &column) {
+  int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
+  int64_t rows = sizeOf(frame.row);
+  if (int sharing = findSharingRows(frame);
+      rows >= int64_t{8} * sharing * target.processors)
+    row.unroll = sharing;
+  // A thread takes up to 32 elements, or fewer if threads are to spare.
+  int64_t spare = int64_t{1024} * target.processors * row.unroll / rows;
+  int64_t wanted =
+      std::max(divideUp(vectors * column.lanes, 32), std::min(spare, vectors));
+  wanted = std::max(wanted, std::min<int64_t>(vectors, 32 / column.lanes));
+  column.threads = powerOfTwo(wanted, 1, target.maxThreads);
+  int64_t rounds = divideUp(vectors, column.threads);
+  column.resident = rounds * column.lanes * row.unroll <= 32;
+  if (!column.resident && !sweepsTwice(frame))
+    column.threads = powerOfTwo(std::max<int64_t>(spare, 32), 1,
+                                std::min(column.threads, 512));
+  column.unroll =
+      column.resident ? static_cast<int>(rounds) : std::max(4 / row.unroll, 1);
+  row.threads = powerOfTwo(divideUp(rows, target.processors), 1,
+                           std::max(128 / column.threads, 1));
+  row.threads = std::max(row.threads, 32 / column.threads);
+}
+
+static void spreadColumnsOverThreads(const Frame &frame, const Target &target,
+                                     Spread &row, Spread &column) {
+  int64_t vectors = divideUp(sizeOf(frame.row), row.lanes);
+  int64_t spare = divideUp(int64_t{1024} * target.processors, vectors);
+  column.threads = powerOfTwo(std::min(spare, sizeOf(frame.column) / 8), 1, 32);
+  row.threads = powerOfTwo(vectors, 1, 256 / column.threads);
+  column.threads = std::max(column.threads, 32 / row.threads);
+  column.unroll = 4;
+}
+
+static void spreadOverCores(const Frame &frame, const Target &target,
+                            Schedule &schedule) {
+  Spread &row = schedule.row, &column = schedule.column;
+  int arithmetic = arithmeticOf(frame);
+  int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
+  int registers = target.vectorRegisters / 2;
+  if (schedule.rowsAreFast) {
+    int most = registers / static_cast<int>(frame.anchors.size()) /
+               (arithmetic > 8 ? 4 : 1);
+    row.unroll = static_cast<int>(
+        std::clamp<int64_t>(sizeOf(frame.row) / row.lanes, 1,
+                            std::bit_floor<unsigned>(std::max(most, 1))));
+    column.unroll = std::max(4 / row.unroll, 1);
+  } else {
+    row.unroll = static_cast<int>(
+        std::min<int64_t>(findSharingRows(frame), sizeOf(frame.row)));
+    column.resident =
+        frame.column.extent.isConstant() && vectors * row.unroll <= registers;
+    column.unroll = column.resident ? static_cast<int>(vectors)
+                                    : std::max(4 / row.unroll, 1);
+    // Short rows wait on each sweep's result, so take two together.
+    if (column.resident && vectors * row.unroll * 2 <= registers &&
+        sizeOf(frame.row) > 1)
+      row.unroll *= 2;
+    schedule.cachesRow = !column.resident && row.unroll == 1 &&
+                         sweepsTwice(frame) &&
+                         sizeOf(frame.column) * 8 <= target.localBytes;
+  }
+  schedule.accumulators = std::min(column.unroll, 4);
+  int64_t rows = int64_t{4096} * row.lanes / (arithmetic + 4) / vectors;
+  row.span =
+      roundUp(std::clamp<int64_t>(rows, 1, sizeOf(frame.row)), row.step());
+}
+
+Schedule scheduleReduce(const Frame &frame, const Target &target) {
+  Schedule schedule;
+  Spread &row = schedule.row, &column = schedule.column;
+  bool onColumn = chooseLanes(frame, target, schedule);
+  if (target.isThreaded()) {
+    (onColumn ? spreadRowsOverThreads : spreadColumnsOverThreads)(frame, target,
+                                                                  row, column);
+    row.span = row.step();
+    row.resident = true;
+  } else {
+    spreadOverCores(frame, target, schedule);
+  }
+  auto rounds = [&] { return divideUp(sizeOf(frame.column), column.step()); };
+  auto sweeps = static_cast<int64_t>(frame.anchors.size() + 2);
+  while (target.iterationLimit && rounds() * sweeps > target.iterationLimit)
+    column.unroll *= 2;
+
+  // Two levels of equal length make the error grow as the length's square root.
+  int64_t perRound = divideUp(column.unroll, schedule.accumulators);
+  int64_t chain = rounds() * perRound + column.unroll;
+  if (chain > 128) {
+    int64_t inChunk = powerOfTwo(
+        static_cast<int64_t>(std::sqrt(rounds() / perRound)), 16, 1 << 20);
+    schedule.chunk = inChunk * column.step();
+    chain = inChunk * perRound + column.unroll + divideUp(rounds(), inChunk);
+  }
+  schedule.roundings = chain + schedule.accumulators +
+                       llvm::Log2_32(column.lanes) +
+                       std::min(column.threads, 64) + 1;
+  return schedule;
+}
+
+} // namespace kiln

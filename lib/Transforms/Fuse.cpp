@@ -1,0 +1,210 @@
+// 1. Groups.cpp makes one group for each value that is worth storing.
+// 2. In program order, each group tries to join the last of its producers, then
+//    to draw in its other producers, then to join a group that reads the same
+//    tensor. Groups only ever move in ways that keep producers first, so no
+//    cycle can form. A merge stands if the ops have a frame in which no stored
+//    value is computed twice.
+// 3. Each group that is left becomes a blueprint.
+#include "Groups.h"
+#include "kiln/Analysis/Frame.h"
+#include "kiln/Transforms/Passes.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace kiln {
+namespace {
+
+/// The tensors that `ops` use and do not compute.
+llvm::SetVector<Value> inputsOf(ArrayRef<Operation *> ops) {
+  llvm::DenseSet<Operation *> members(ops.begin(), ops.end());
+  llvm::SetVector<Value> inputs;
+  for (Operation *op : ops)
+    for (Value operand : op->getOperands())
+      if (!members.contains(operand.getDefiningOp()))
+        inputs.insert(operand);
+  return inputs;
+}
+
+/// A group is known by its position; one that has been merged away is empty.
+class Fuser {
+public:
+  explicit Fuser(ProgramOp program)
+      : program(program), groups(formGroups(program)) {
+    for (auto [position, group] : llvm::enumerate(groups))
+      enter(position);
+  }
+
+  void run() {
+    for (size_t position = 0; position < groups.size(); ++position)
+      grow(position);
+    llvm::DenseMap<Value, Value> stored;
+    OpBuilder builder = OpBuilder::atBlockEnd(program.getBody());
+    for (auto [position, group] : llvm::enumerate(groups))
+      if (!group.ops.empty())
+        makeBlueprint(builder, position, stored);
+    for (OutputOp output : llvm::to_vector(program.getOps<OutputOp>())) {
+      output.getValueMutable().assign(stored.at(output.getValue()));
+      output->moveBefore(program.getBody(), program.getBody()->end());
+    }
+    removeDeadOps(program);
+  }
+
+private:
+  void enter(size_t position) {
+    for (Value root : groups[position].roots)
+      producers[root] = position;
+    for (Value input : inputsOf(groups[position].ops))
+      readers[input].insert(position);
+  }
+
+  void leave(size_t position) {
+    for (Value input : inputsOf(groups[position].ops))
+      readers[input].erase(position);
+    groups[position] = {};
+  }
+
+  /// The roots that an output, or a group other than these two, needs.
+  SmallVector<Value> resultsOf(ArrayRef<Value> roots, size_t one,
+                               size_t other) {
+    return llvm::filter_to_vector(roots, [&](Value root) {
+      return llvm::any_of(root.getUsers(), llvm::IsaPred<OutputOp>) ||
+             llvm::any_of(readers[root],
+                          [&](size_t r) { return r != one && r != other; });
+    });
+  }
+
+  /// Latest first.
+  std::set<size_t, std::greater<>> producersOf(size_t position) {
+    std::set<size_t, std::greater<>> found;
+    for (Value input : inputsOf(groups[position].ops))
+      if (auto producer = producers.find(input); producer != producers.end())
+        found.insert(producer->second);
+    return found;
+  }
+
+  bool tryMerge(size_t from, size_t to) {
+    auto before = [](Operation *a, Operation *b) {
+      return a->isBeforeInBlock(b);
+    };
+    Group both;
+    std::ranges::set_union(groups[from].ops, groups[to].ops,
+                           std::back_inserter(both.ops), before);
+    std::ranges::merge(groups[from].roots, groups[to].roots,
+                       std::back_inserter(both.roots), [&](Value a, Value b) {
+                         return before(a.getDefiningOp(), b.getDefiningOp());
+                       });
+    if (both.ops.size() > mostOpsInKernel)
+      return false;
+    std::unique_ptr<Frame> frame =
+        findFrame(both.ops, resultsOf(both.roots, from, to));
+    if (!frame || llvm::any_of(both.roots, [&](Value root) {
+          return isRecomputed(*frame, root);
+        }))
+      return false;
+    leave(from);
+    leave(to);
+    groups[to] = std::move(both);
+    enter(to);
+    return true;
+  }
+
+  static bool isRecomputed(const Frame &frame, Value root) {
+    auto [count, node] = frame.graph.evaluationsOf(root);
+    if (count != 1)
+      return true;
+    Expr evaluations = 1;
+    for (const Expr &variable : node->variables)
+      evaluations = evaluations * variable.asAtom()->lhs;
+    return !isNonNegative(typeOf(root).getElementCount() - evaluations);
+  }
+
+  void grow(size_t position) {
+    auto candidates = producersOf(position);
+    if (!candidates.empty() && tryMerge(position, *candidates.begin()))
+      position = *candidates.begin();
+    for (size_t producer : llvm::drop_begin(candidates, !candidates.empty())) {
+      bool canWait = llvm::all_of(groups[producer].roots, [&](Value root) {
+        return readers[root].empty() || *readers[root].begin() >= position;
+      });
+      if (canWait)
+        tryMerge(producer, position);
+    }
+    joinSibling(position);
+  }
+
+  /// Joins the last earlier group that reads this one's largest input.
+  void joinSibling(size_t position) {
+    llvm::SetVector<Value> inputs = inputsOf(groups[position].ops);
+    if (inputs.empty())
+      return;
+    const std::set<size_t> &others =
+        readers[*llvm::max_element(inputs, [](Value a, Value b) {
+          return typeOf(a).getByteCount().max() <
+                 typeOf(b).getByteCount().max();
+        })];
+    auto self = others.find(position);
+    if (self == others.begin())
+      return;
+    size_t sibling = *std::prev(self);
+    auto needed = producersOf(position);
+    if (needed.empty() || *needed.begin() <= sibling)
+      tryMerge(position, sibling);
+  }
+
+  void makeBlueprint(OpBuilder &builder, size_t position,
+                     llvm::DenseMap<Value, Value> &stored) {
+    const Group &group = groups[position];
+    SmallVector<Value> results = resultsOf(group.roots, position, position);
+    llvm::SetVector<Value> inputs = inputsOf(group.ops);
+    auto operands = llvm::map_to_vector(
+        inputs, [&](Value v) { return stored.lookup_or(v, v); });
+    // The kernel is best known by its reduction, if it has one.
+    const auto *anchor = llvm::find_if(group.ops, isAnchor);
+    Location location =
+        (anchor == group.ops.end() ? group.ops.back() : *anchor)->getLoc();
+    auto blueprint = BlueprintOp::create(builder, location,
+                                         mlir::ValueRange(results).getTypes(),
+                                         operands, mlir::StringAttr());
+    mlir::Block &body = blueprint.getRegion().emplaceBlock();
+    mlir::IRMapping inside;
+    for (Value input : inputs)
+      inside.map(input, body.addArgument(input.getType(), input.getLoc()));
+    OpBuilder inner = OpBuilder::atBlockEnd(&body);
+    for (Operation *op : group.ops)
+      inner.clone(*op, inside);
+    YieldOp::create(inner, location, llvm::map_to_vector(results, [&](Value v) {
+                      return inside.lookup(v);
+                    }));
+    for (auto [result, output] :
+         llvm::zip_equal(results, blueprint.getOutputs()))
+      stored[result] = output;
+  }
+
+  ProgramOp program;
+  std::vector<Group> groups;
+  llvm::DenseMap<Value, size_t> producers;
+  llvm::DenseMap<Value, std::set<size_t>> readers;
+};
+
+/// Each output has a buffer of its own, which a kernel must write.
+void copyBorrowedOutputs(ProgramOp program) {
+  llvm::DenseSet<Value> taken;
+  for (OutputOp output : program.getOps<OutputOp>()) {
+    Value value = output.getValue();
+    if (taken.insert(value).second &&
+        !isa<InputOp, WeightOp, ConstantOp>(value.getDefiningOp()))
+      continue;
+    OpBuilder builder(output);
+    output.getValueMutable().assign(
+        MaterializeOp::create(builder, output.getLoc(), value));
+  }
+}
+
+} // namespace
+
+void fuse(ProgramOp program) {
+  removeDeadOps(program);
+  copyBorrowedOutputs(program);
+  Fuser(program).run();
+}
+
+} // namespace kiln

@@ -1,0 +1,27 @@
+#include "kiln/Transforms/Passes.h"
+#include "mlir/IR/Verifier.h"
+
+namespace kiln {
+
+mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
+                                       const PassOptions &options, bool folds) {
+  auto done = [&](StringRef name) {
+    assert(succeeded(mlir::verify(program)));
+    if (options.afterPass)
+      options.afterPass(name);
+  };
+  mlir::OwningOpRef<ProgramOp> early;
+  simplify(program), done("simplify");
+  if (options.contractFma)
+    contractFma(program), done("contract-fma");
+  splitReductions(program, target), done("split-reductions");
+  chooseLayouts(program, target), done("choose-layouts");
+  simplify(program), done("simplify");
+  if (folds)
+    early = foldWeights(program), done("fold-weights");
+  fuse(program), done("fuse");
+  classify(program), done("classify");
+  return early;
+}
+
+} // namespace kiln

@@ -1,0 +1,128 @@
+// The reduced axis becomes [parts, length], padded with the identity. The first
+// op reduces each part, in f32 if the type is narrower, and a second combines
+// the parts in a fixed order.
+#include "Views.h"
+#include "kiln/Plan/Schedule.h"
+#include "kiln/Transforms/Passes.h"
+
+namespace kiln {
+
+/// A GPU's engines add up a product's terms one after another.
+constexpr int64_t longestChain = 16384;
+
+static double sizeOf(const Axis &axis) {
+  return static_cast<double>(axis.extent.max());
+}
+
+/// Into how many parts the reduction is best split, and the unit of a part.
+static std::pair<int64_t, int64_t> countParts(const Frame &frame,
+                                              const Target &target) {
+  bool gpu = target.isThreaded();
+  double parts = 0;
+  if (frame.kind == Frame::Contract) {
+    Tiling tiling = chooseTiling(frame, target);
+    double groups =
+        sizeOf(frame.batch) *
+        std::ceil(sizeOf(frame.row) / static_cast<double>(tiling.blockRows)) *
+        std::ceil(sizeOf(frame.column) /
+                  static_cast<double>(tiling.blockColumns));
+    double shortest = tiling.engine == Tiling::Shared ? 128 : gpu ? 1024 : 2048;
+    parts =
+        std::min(target.processors / groups, sizeOf(frame.depth) / shortest);
+    if (gpu)
+      parts = std::max(parts, std::ceil(sizeOf(frame.depth) / longestChain));
+    return {static_cast<int64_t>(parts), 64};
+  }
+  Schedule schedule = scheduleReduce(frame, target);
+  double groups =
+      std::ceil(sizeOf(frame.row) / static_cast<double>(schedule.row.span));
+  double work =
+      sizeOf(frame.column) *
+      std::min(sizeOf(frame.row), static_cast<double>(schedule.row.span));
+  parts = std::min((gpu ? 8 : 2) * target.processors / groups,
+                   work / (gpu ? 16384 : 32768));
+  parts = std::min(parts, sizeOf(frame.column) / 64);
+  return {groups * 2 > target.processors * (gpu ? 3 : 1) || parts < 4
+              ? 1
+              : static_cast<int64_t>(parts),
+          schedule.rowsAreFast ? 4 : 64};
+}
+
+/// The length of a part: one that divides `extent`, if any is near.
+static int64_t chooseLength(const Expr &extent, int64_t parts, int64_t unit) {
+  for (int64_t count = parts; count > std::max<int64_t>(parts / 2, 1); --count)
+    if (mod(extent, count * unit) == 0)
+      return extent.max() / count;
+  return ceilDiv(extent.max(), parts * unit).constant() * unit;
+}
+
+/// `x` with `axis` as two.
+static Value splitAxis(ViewBuilder &b, Value x, int64_t axis, int64_t length,
+                       uint64_t padding) {
+  Shape shape = shapeOf(x);
+  shape[axis] = ceilDiv(shape[axis], length);
+  x = b.padTo(x, axis, shape[axis] * length, padding);
+  shape.insert(shape.begin() + axis + 1, length);
+  return b.reshape(x, shape);
+}
+
+static Value splitProduct(ViewBuilder &b, DotGeneralOp dot, int64_t length) {
+  auto factor = [&](int side) {
+    return splitAxis(b,
+                     b.flatten(dot->getOperand(side), groupAxesOf(dot, side)),
+                     2, length, 0);
+  };
+  Value left = factor(0), right = factor(1);
+  Axes depth{3}, batch{0, 2};
+  Value parts =
+      DotGeneralOp::create(b, left, right, depth, depth, batch, batch,
+                           DTypeAttr::get(b.getContext(), widen(dtypeOf(dot))));
+  return ReduceSumOp::create(b, parts, Axes{1});
+}
+
+static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
+                           ArrayRef<int64_t> axes, int64_t length) {
+  Value x = b.convert(op->getOperand(0), widen(dtypeOf(op->getOperand(0))));
+  // The parts go where the last reduced axis was, which keeps reads in order.
+  std::array<Axes, 3> groups{Axes(), Axes(axes), Axes()};
+  llvm::sort(groups[1]);
+  for (int64_t axis : otherAxes(rankOf(x), axes))
+    groups[axis < groups[1].back() ? 0 : 2].push_back(axis);
+  x = splitAxis(b, b.flatten(x, groups), 1, length,
+                identityOf(op.getCombinerKind(), dtypeOf(x)));
+  auto reduce = [&](mlir::OperationName name, Value terms,
+                    int64_t axis) -> Value {
+    mlir::OperationState state(
+        b.getLoc(), name, terms,
+        typeOf(terms).with(dropAxes(shapeOf(terms), {axis})),
+        {{"axes", b.getDenseI64ArrayAttr(axis)}});
+    return b.OpBuilder::create(state)->getResult(0);
+  };
+  Value parts = reduce(op->getName(), x, 2);
+  return op.getCombinerKind() == Combiner::Sum
+             ? ReduceSumOp::create(b, parts, Axes{1}).getResult()
+             : reduce(op->getName(), parts, 1);
+}
+
+void splitReductions(ProgramOp program, const Target &target) {
+  for (ReductionOp op : llvm::to_vector(program.getOps<ReductionOp>())) {
+    auto dot = dyn_cast<DotGeneralOp>(*op);
+    auto axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes");
+    Expr extent = product(op.getReducedShape());
+    if ((!dot && !axes) || !isAnchor(op) || extent.max() < 256)
+      continue;
+    auto [parts, unit] = countParts(*findFrameWithViews(op), target);
+    if (parts < 2)
+      continue;
+    int64_t length = chooseLength(extent, parts, unit);
+    ViewBuilder b(op);
+    Value result = op->getResult(0);
+    Value split =
+        dot ? splitProduct(b, dot, length) : splitOverAxes(b, op, axes, length);
+    result.replaceAllUsesWith(
+        b.reshape(b.convert(split, dtypeOf(result)), shapeOf(result)));
+    op->erase();
+  }
+}
+
+} // namespace kiln
