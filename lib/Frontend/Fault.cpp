@@ -33,10 +33,11 @@ Location SourceFile::locate(const char *where, Location otherwise) const {
   unsigned file = sources.getMainFileID();
   if (sources.FindBufferContainingLoc(position) != file)
     return otherwise;
-  // getLineAndColumn would scan the line, and a generated file may be one line.
-  unsigned line = sources.FindLineNumber(position, file);
-  const char *begin =
-      sources.FindLocForLineAndColumn(file, line, 1).getPointer();
+  // SourceMgr's own functions scan the line, and a generated file may be one
+  // long line.
+  const auto &buffer = sources.getBufferInfo(file);
+  unsigned line = buffer.getLineNumber(where);
+  const char *begin = buffer.getPointerForLineNumber(line);
   return mlir::FileLineColLoc::get(fileName, line, where - begin + 1);
 }
 
