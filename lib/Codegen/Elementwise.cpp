@@ -1,10 +1,12 @@
 // The rule of each elementwise op.
+#include "Math/Pair.h"
 #include "Narrow.h"
 #include "kiln/Codegen/Elements.h"
 #include "kiln/Codegen/Math.h"
+#include "kiln/Dialect/Ops.h"
 #include "llvm/ADT/StringMap.h"
 
-#include <limits>
+using kiln::elementary::Accuracy;
 
 namespace kiln {
 
@@ -29,21 +31,38 @@ struct Call {
   Operation *op;
   Val a, b, c;
   DType dtype;
-  elementary::Accuracy accuracy;
+  Accuracy accuracy;
 
   bool is(TypeClass family) const { return belongsTo(dtype, family); }
   DType resultType() const { return dtypeOf(op->getResult(0)); }
   Val rounded(Val x) const { return roundTo(x, dtype); }
 };
-using Rule = Val (*)(const Call &);
 
-template <Val (*function)(Val, elementary::Accuracy)> Val unary(const Call &x) {
-  return x.rounded(function(x.a, x.accuracy));
+struct Rule {
+  Rule(std::convertible_to<Val (*)(const Call &)> auto emit,
+       const elementary::Bound *bound = nullptr)
+      : emit(emit), bound(bound) {}
+
+  Val (*emit)(const Call &);
+  /// On floats, before the rounding to f16 or bf16; null for an op that is
+  /// correctly rounded on every target.
+  const elementary::Bound *bound;
+};
+
+template <const elementary::Function<Val> &function> Rule unary() {
+  return {[](const Call &x) { return x.rounded(function(x.a, x.accuracy)); },
+          &function.bound};
 }
 
-template <Val (*function)(Val, Val, elementary::Accuracy)>
-Val binary(const Call &x) {
-  return x.rounded(function(x.a, x.b, x.accuracy));
+/// `onIntegers` is for an op that also takes those.
+template <const elementary::Function<Val, Val> &function,
+          Val (*onIntegers)(const Call &) = nullptr>
+Rule binary() {
+  return {[](const Call &x) {
+            return x.is(Float) ? x.rounded(function(x.a, x.b, x.accuracy))
+                               : onIntegers(x);
+          },
+          &function.bound};
 }
 
 Val identity(const Call &x) { return x.a; }
@@ -73,9 +92,8 @@ Val safeQuotient(const Call &x) {
   return x.a / select((x.b == 0) | ((x.a == lowest) & (x.b == -1)), 1, x.b);
 }
 
-Val divide(const Call &x) {
-  return x.is(Float) ? x.rounded(x.a / x.b)
-                     : select(x.b == 0, -1, safeQuotient(x));
+Val integerQuotient(const Call &x) {
+  return select(x.b == 0, -1, safeQuotient(x));
 }
 
 Val remainder(const Call &x) {
@@ -103,17 +121,12 @@ Val integerPower(const Call &x) {
   return select((x.b < 0) & (abs(x.a) != 1), 0, state[0]);
 }
 
-Val power(const Call &x) {
-  return x.is(Float) ? binary<elementary::pow>(x) : integerPower(x);
-}
-
 /// A product of two halves is exact in f32, so the sum's error can be found.
 Val fusedMultiplyAdd(const Call &x) {
   Val sum = fma(x.a, x.b, x.c);
   if (!isHalf(x.dtype))
     return sum;
-  Val product = x.a * x.b, added = sum - product;
-  Val error = (product - (sum - added)) + (x.c - added);
+  Val error = elementary::exactSum(x.a * x.b, x.c).low;
   Val outward = select(sum < 0, -error, error);
   return x.rounded(roundToOdd(sum, outward < 0, outward > 0));
 }
@@ -135,7 +148,6 @@ Val reinterpret(const Call &x) {
 
 const llvm::StringMap<Rule> &rules() {
   using X = const Call &;
-  constexpr double infinity = std::numeric_limits<double>::infinity();
   static const llvm::StringMap<Rule> table{
       {"materialize", identity},
       {"conj", identity},
@@ -151,14 +163,14 @@ const llvm::StringMap<Rule> &rules() {
       {"ceil", [](X x) { return ceil(x.a); }},
       {"floor", [](X x) { return floor(x.a); }},
       {"round", [](X x) { return roundEven(x.a); }},
-      {"is_finite", [](X x) { return abs(x.a) < infinity; }},
+      {"is_finite", [](X x) { return abs(x.a) < elementary::infinity; }},
 
       {"add", [](X x) { return x.rounded(x.a + x.b); }},
       {"sub", [](X x) { return x.rounded(x.a - x.b); }},
       {"mul", [](X x) { return x.rounded(x.a * x.b); }},
-      {"div", divide},
+      {"div", binary<elementary::divide, integerQuotient>()},
       {"rem", remainder},
-      {"pow", power},
+      {"pow", binary<elementary::pow, integerPower>()},
       {"fma", fusedMultiplyAdd},
 
       {"compare", compare},
@@ -178,31 +190,82 @@ const llvm::StringMap<Rule> &rules() {
       {"shift_right_logical", shiftInZeros<shiftRightUnsigned>},
       {"shift_right_arithmetic", shiftInSign},
 
-      {"sqrt", unary<elementary::sqrt>},
-      {"rsqrt", unary<elementary::rsqrt>},
-      {"exp", unary<elementary::exp>},
-      {"expm1", unary<elementary::expm1>},
-      {"log", unary<elementary::log>},
-      {"xlogy", binary<elementary::xlogy>},
-      {"tanh", unary<elementary::tanh>},
-      {"erf", unary<elementary::erf>},
+      {"sqrt", unary<elementary::sqrt>()},
+      {"rsqrt", unary<elementary::rsqrt>()},
+      {"exp", unary<elementary::exp>()},
+      {"expm1", unary<elementary::expm1>()},
+      {"log", unary<elementary::log>()},
+      {"log1p", unary<elementary::log1p>()},
+      {"erf", unary<elementary::erf>()},
+      {"sin", unary<elementary::sin>()},
+      {"cos", unary<elementary::cos>()},
+      {"tan", unary<elementary::tan>()},
+      {"asin", unary<elementary::asin>()},
+      {"acos", unary<elementary::acos>()},
+      {"atan", unary<elementary::atan>()},
+      {"sinh", unary<elementary::sinh>()},
+      {"cosh", unary<elementary::cosh>()},
+      {"tanh", unary<elementary::tanh>()},
+      {"asinh", unary<elementary::asinh>()},
+      {"acosh", unary<elementary::acosh>()},
+      {"atanh", unary<elementary::atanh>()},
+      {"hypot", binary<elementary::hypot>()},
+      {"xlogy", binary<elementary::xlogy>()},
+      {"atan2", binary<elementary::atan2>()},
   };
   return table;
+}
+
+const Rule &ruleOf(Operation *op) {
+  auto found = rules().find(op->getName().stripDialect());
+  if (found == rules().end())
+    llvm::reportFatalInternalError("no rule computes " +
+                                   op->getName().getStringRef());
+  return found->second;
+}
+
+/// Mesa simplifies x * 0, x + 0 and x / 0 as if there were no NaN and no -0,
+/// so it gets a zero that it cannot see through.
+Val hideZero(Val x) {
+  Emitter &e = x.emitter();
+  if (e.target().ieeeArithmetic || x.asFloat() != 0)
+    return x;
+  return copySign(convert(e.groupId() < 0, x.type()), x);
+}
+
+DType operandTypeOf(Operation *op) { return dtypeOf(op->getOperands().back()); }
+
+/// An op on f16 or bf16 takes the cheaper form too, unless it is one of those
+/// that must round correctly.
+Accuracy accuracyOf(Operation *op, bool exact) {
+  if (isHalf(operandTypeOf(op))) {
+    const elementary::Bound *bound = ruleOf(op).bound;
+    exact = !bound || bound->fused == 0.5;
+  }
+  return exact || operandTypeOf(op) == DType::F64 ? Accuracy::Full
+                                                  : Accuracy::Half;
 }
 
 } // namespace
 
 Val emitElementwise(ElementwiseOp op, ArrayRef<Val> operands, bool exact) {
-  Rule rule = rules().lookup(op->getName().stripDialect());
-  if (!rule)
-    llvm::reportFatalInternalError("no rule computes " +
-                                   op->getName().getStringRef());
   Vals padded(operands);
+  if (isa<AddOp, SubOp, MulOp, DivOp, FmaOp>(op))
+    llvm::transform(padded, padded.begin(), hideZero);
   padded.resize(3);
-  DType dtype = dtypeOf(op->getOperands().back());
-  using elementary::Accuracy;
-  return rule({op, padded[0], padded[1], padded[2], dtype,
-               exact && !isHalf(dtype) ? Accuracy::Full : Accuracy::Half});
+  return ruleOf(op).emit({op, padded[0], padded[1], padded[2],
+                          operandTypeOf(op), accuracyOf(op, exact)});
+}
+
+double ulpBoundOf(ElementwiseOp op, bool exact, const Target &target) {
+  DType dtype = operandTypeOf(op);
+  const elementary::Bound *bound = ruleOf(op).bound;
+  if (!belongsTo(dtypeOf(op->getResult(0)), Float))
+    return 0;
+  double wide = bound ? bound->on(target, accuracyOf(op, exact)) : 0.5;
+  if (!isHalf(dtype) || wide == 0.5)
+    return wide;
+  return 0.5 + std::ldexp(wide, -droppedBitsOf(dtype));
 }
 
 } // namespace kiln

@@ -1,13 +1,14 @@
 // Without conversion instructions, only integer and exact float operations are
-// used, on no f32 subnormal, so the target's rounding and flushing play no part.
+// used, on no f32 subnormal, so the target's rounding and flushing play no
+// part.
 #include "Narrow.h"
 
 #include <limits>
 
 namespace kiln {
 
-/// The fraction bits that f32 has beyond those of f16 and of bf16.
-constexpr int droppedF16 = 13, droppedBF16 = 16;
+constexpr int droppedF16 = droppedBitsOf(DType::F16);
+constexpr int droppedBF16 = droppedBitsOf(DType::BF16);
 /// The difference of the exponent biases of f32 and f16, in an f32's field.
 constexpr int rebias = (127 - 15) << 23;
 constexpr double smallestNormalF16 = 0x1p-14, stepF16 = 0x1p-24;

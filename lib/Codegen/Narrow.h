@@ -6,6 +6,11 @@
 
 namespace kiln {
 
+/// The fraction bits that f32 has beyond those of f16 or bf16.
+constexpr int droppedBitsOf(DType dtype) {
+  return dtype == DType::F16 ? 13 : 16;
+}
+
 /// Between the 16 bits of a value and the same value as an f32.
 Val decodeHalf(Val bits, DType dtype);
 Val encodeHalf(Val value, DType dtype);

@@ -1,6 +1,7 @@
 #include "kiln/Codegen/Emitter.h"
 #include "kiln/Codegen/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -227,6 +228,11 @@ Val copySign(Val magnitude, Val sign) {
 Val abs(Val x) {
   return isFloat(x.type()) ? emit<math::AbsFOp>(x.emitter(), x.value())
                            : max(x, -x);
+}
+
+Val ldexp(Val x, Val n) {
+  return emit<mlir::LLVM::LoadExpOp>(x.emitter(), x.value().getType(),
+                                     x.value(), splat(n, x.lanes()).value());
 }
 
 Val estimate(Estimate function, Val x) {

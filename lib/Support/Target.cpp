@@ -31,6 +31,7 @@ static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
   target.vectorRegisters = v4 ? 32 : 16;
   target.localBytes = v4 ? 1 << 20 : 1 << 19;
   target.nativeMaximum = false;
+  target.nativeLdexp = v4;
   target.estimateBits = {v4 ? 14 : 11, v4 ? 14 : 11, 0, 0, 0};
   return target;
 }

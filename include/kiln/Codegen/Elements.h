@@ -23,8 +23,13 @@ Val convertElement(Val value, DType from, DType to);
 
 /// The result of `op`, rounded to its type, for these values of its operands.
 /// Unless `exact`, only values rounded to f16 or bf16 depend on the result, so
-/// an elementary function may be a cheaper one with a relative error of 2^-16.
+/// an elementary function or a division may be a cheaper one.
 Val emitElementwise(ElementwiseOp op, ArrayRef<Val> operands, bool exact);
+
+/// How far that result can be from the true value, in ULP of its type: 0 unless
+/// it is a float, and 0.5 if it is correctly rounded. Without `ieeeArithmetic`,
+/// subnormals may count as zero besides, and an fma may round its product.
+double ulpBoundOf(ElementwiseOp op, bool exact, const Target &target);
 
 /// `kiln.maximum` and `kiln.minimum`, which reductions share.
 Val maximumOf(Val a, Val b, DType dtype);

@@ -8,39 +8,35 @@
 
 namespace kiln::elementary {
 
-/// `Full` is within 2 ULP. `Half` is for f32 results that end up rounded to f16
-/// or bf16: its relative error is at most 2^-16, or 2^-15 for `pow`, with the
-/// same range and special values. f64 is always `Full`.
+/// `Half` is a cheaper form for f32 results that end up rounded to f16 or bf16,
+/// with the same range and special values. f64 is always `Full`.
 enum class Accuracy : uint8_t { Half, Full };
 
-Val sqrt(Val x, Accuracy accuracy);
-Val rsqrt(Val x, Accuracy accuracy);
-Val hypot(Val a, Val b, Accuracy accuracy);
+/// How far a result can be from the true value, in ULP of f32 or f64.
+struct Bound {
+  /// The `Full` form, with IEEE arithmetic and where fma rounds twice.
+  double fused, unfused;
+  /// How many divisions and square roots pass their own error on in full.
+  double divisions = 0, roots = 0;
+  /// The `Half` form. 256 is 1/32 of an ULP of f16.
+  double cheap = 256;
 
-Val exp(Val x, Accuracy accuracy);
-Val expm1(Val x, Accuracy accuracy);
-Val log(Val x, Accuracy accuracy);
-Val log1p(Val x, Accuracy accuracy);
-Val xlogy(Val x, Val y, Accuracy accuracy);
-/// Much cheaper if `y` is a small constant.
-Val pow(Val x, Val y, Accuracy accuracy);
+  double on(const Target &target, Accuracy accuracy) const;
+};
 
-Val sin(Val x, Accuracy accuracy);
-Val cos(Val x, Accuracy accuracy);
-Val tan(Val x, Accuracy accuracy);
-Val asin(Val x, Accuracy accuracy);
-Val acos(Val x, Accuracy accuracy);
-Val atan(Val x, Accuracy accuracy);
-Val atan2(Val y, Val x, Accuracy accuracy);
+template <typename... Operands> struct Function {
+  Bound bound;
+  Val (*emit)(Operands..., Accuracy);
 
-Val sinh(Val x, Accuracy accuracy);
-Val cosh(Val x, Accuracy accuracy);
-Val tanh(Val x, Accuracy accuracy);
-Val asinh(Val x, Accuracy accuracy);
-Val acosh(Val x, Accuracy accuracy);
-Val atanh(Val x, Accuracy accuracy);
+  Val operator()(Operands... operands, Accuracy accuracy) const {
+    return emit(operands..., accuracy);
+  }
+};
 
-Val erf(Val x, Accuracy accuracy);
+extern const Function<Val> sqrt, rsqrt, exp, expm1, log, log1p, erf;
+extern const Function<Val> sin, cos, tan, asin, acos, atan;
+extern const Function<Val> sinh, cosh, tanh, asinh, acosh, atanh;
+extern const Function<Val, Val> divide, hypot, pow, xlogy, atan2;
 
 /// The exact remainder, with the sign of `a`.
 Val fmod(Val a, Val b);

@@ -106,6 +106,8 @@ Val copySign(Val magnitude, Val sign);
 Val floor(Val x);
 Val ceil(Val x);
 Val roundEven(Val x);
+/// x * 2^n for an i32 `n`; only where `Target::nativeLdexp`.
+Val ldexp(Val x, Val n);
 /// Only where `Target::bitsOf(function)` is not zero.
 Val estimate(Estimate function, Val x);
 

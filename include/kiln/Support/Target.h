@@ -49,6 +49,8 @@ struct Target {
   bool ieeeArithmetic = true;
   /// maximum and minimum that propagate NaN need no comparisons of their own.
   bool nativeMaximum = true;
+  /// x * 2^n is one instruction, which rounds once.
+  bool nativeLdexp = false;
   /// Conversions to and from f32 round to nearest and keep subnormals.
   bool convertsF16 = false, convertsBF16 = false;
   /// The bits that each `Estimate` gets right; 0 where there is no instruction.

@@ -7,7 +7,7 @@
 // clang-format off
 namespace kiln::elementary::table {
 
-/// exp(x) = 1 + x P(x) for |x| <= limit.
+/// e^x = 1 + x P(x) for |x| <= limit.
 constexpr Polynomials exp = {{
   {0.3468, // Error 2^-18.4
    {0x1.fffba4p-1, 0x1.0003f6p-1, 0x1.57cf96p-3, 0x1.54145ep-5}},
@@ -21,18 +21,48 @@ constexpr Polynomials exp = {{
     0x1.28ada44c7f6d8p-22, 0x1.ad97f411dbb2ep-26}},
 }};
 
-/// expm1(x) = x + x^2 P(x) for |x| <= limit.
+/// e^x = 1 + x P(x) for |x| <= limit.
+constexpr Polynomials wideExp = {{
+  {0.6933, // Error 2^-17.4
+   {0x1.fffdap-1, 0x1.ffddd8p-2, 0x1.55a4b8p-3, 0x1.5cd1c8p-5,
+    0x1.0b97cp-7}},
+  {0.6933, // Error 2^-26.0
+   {0x1p+0, 0x1.00000cp-1, 0x1.555514p-3, 0x1.5549fp-5,
+    0x1.1126eap-7, 0x1.71beecp-10, 0x1.9ba6aep-13}},
+  {0.6933, // Error 2^-56.5
+   {0x1.fffffffffffffp-1, 0x1.ffffffffffff2p-2, 0x1.555555555562bp-3,
+    0x1.5555555556a5fp-5, 0x1.11111111036a1p-7, 0x1.6c16c169aa9d1p-10,
+    0x1.a01a01b81686cp-13, 0x1.a01a0598bf0f1p-16, 0x1.71de263daca13p-19,
+    0x1.27e1bf218b79p-22, 0x1.ae739967b577ap-26, 0x1.217e7678a5513p-29,
+    0x1.5dd32868ffdb3p-33}},
+}};
+
+/// 2^x = 1 + x P(x) for |x| <= limit.
+constexpr Polynomials exp2 = {{
+  {0.5001, // Error 2^-18.4
+   {0x1.62e12cp-1, 0x1.ec0378p-3, 0x1.c9fc9cp-5, 0x1.3a02fp-7}},
+  {0.5001, // Error 2^-28.3
+   {0x1.62e43p-1, 0x1.ebfbdcp-3, 0x1.c6af7ap-5, 0x1.3b2dd4p-7,
+    0x1.5f0952p-10, 0x1.4178a4p-13}},
+  {0.5001, // Error 2^-57.8
+   {0x1.62e42fefa39efp-1, 0x1.ebfbdff82c59cp-3, 0x1.c6b08d704a0d4p-5,
+    0x1.3b2ab6fba11e6p-7, 0x1.5d87fe78b3bedp-10, 0x1.4309130c05e44p-13,
+    0x1.ffcbfbf8a620fp-17, 0x1.62bfcdcf7536ap-20, 0x1.b5260de07a414p-24,
+    0x1.e611be3b070a6p-28, 0x1.e80ea110e68ep-32}},
+}};
+
+/// expm1(x) = x + x^2 P(x) for -ln(2) / 2 <= x <= limit.
 constexpr Polynomials expm1 = {{
-  {0.3468, // Error 2^-21.1
-   {0x1.fffe6ep-2, 0x1.555632p-3, 0x1.5705b8p-5, 0x1.11392p-7}},
-  {0.3468, // Error 2^-26.1
-   {0x1.fffffep-2, 0x1.5554b4p-3, 0x1.5556f2p-5, 0x1.122552p-7,
-    0x1.6b9c86p-10}},
-  {0.3468, // Error 2^-55.6
-   {0x1.0000000000005p-1, 0x1.555555555554dp-3, 0x1.555555555224p-5,
-    0x1.111111111546dp-7, 0x1.6c16c17ed8c2cp-10, 0x1.a01a0185136acp-13,
-    0x1.a019a795fe893p-16, 0x1.71de6a7911a37p-19, 0x1.28a1b1c05bf73p-22,
-    0x1.ae936b3f9f773p-26}},
+  {0.41, // Error 2^-20.4
+   {0x1.fffde8p-2, 0x1.554cf4p-3, 0x1.5744f8p-5, 0x1.17d992p-7}},
+  {0.41, // Error 2^-30.4
+   {0x1p-1, 0x1.555558p-3, 0x1.5554d6p-5, 0x1.110aecp-7,
+    0x1.6d6466p-10, 0x1.ab7fcp-13}},
+  {0.41, // Error 2^-60.0
+   {0x1p-1, 0x1.555555555555ap-3, 0x1.5555555555619p-5,
+    0x1.111111110f104p-7, 0x1.6c16c16bb0372p-10, 0x1.a01a01b1e9b2ap-13,
+    0x1.a01a03d619661p-16, 0x1.71ddf41d564d8p-19, 0x1.27dfff0c4785p-22,
+    0x1.af64737340195p-26, 0x1.270ab9162e388p-29}},
 }};
 
 /// log1p(x) = x + x^2 P(x) for 1 / limit <= 1 + x <= limit.
@@ -40,23 +70,23 @@ constexpr Polynomials log1p = {{
   {1.4143, // Error 2^-16.9
    {-0x1.ffea54p-2, 0x1.54b9ccp-2, -0x1.03f9bp-2, 0x1.c1190ep-3,
     -0x1.2320c6p-3}},
-  {1.4143, // Error 2^-25.0
-   {-0x1.fffffap-2, 0x1.5556f2p-2, -0x1.0004acp-2, 0x1.98d31cp-3,
-    -0x1.535b0ep-3, 0x1.31809cp-3, -0x1.250f16p-3, 0x1.65f27ep-4}},
-  {1.4143, // Error 2^-54.1
-   {-0x1.ffffffffffffbp-2, 0x1.55555555551a3p-2, -0x1.00000000008fbp-2,
-    0x1.9999999a3336ap-3, -0x1.555555552e29bp-3, 0x1.249248e02e28ep-3,
-    -0x1.ffffff8c97992p-4, 0x1.c71c8f1ff860ep-4, -0x1.9999ca4737bdp-4,
-    0x1.7459aacc50858p-4, -0x1.554d25447c2bdp-4, 0x1.3b4c77192455p-4,
-    -0x1.2548d06925bb2p-4, 0x1.0f378e32f2324p-4, -0x1.eee17641400b9p-5,
-    0x1.e962cc6a9b93dp-5, -0x1.1605cb0f6ae16p-4, 0x1.030d87ffd548ap-4,
-    -0x1.cf81b71e8a877p-6}},
+  {1.4143, // Error 2^-27.8
+   {-0x1.fffff8p-2, 0x1.55555p-2, -0x1.000434p-2, 0x1.99a42p-3,
+    -0x1.542542p-3, 0x1.226cfcp-3, -0x1.0f436p-3, 0x1.0869f4p-3,
+    -0x1.384baap-4}},
+  {1.4143, // Error 2^-56.8
+   {-0x1.0000000000003p-1, 0x1.555555555552p-2, -0x1.fffffffffdec5p-3,
+    0x1.99999999a100bp-3, -0x1.55555556e3985p-3, 0x1.2492492275e7cp-3,
+    -0x1.fffffef62a33cp-4, 0x1.c71c71c581f72p-4, -0x1.9999c910cbba2p-4,
+    0x1.745d47412a366p-4, -0x1.5550754600cc1p-4, 0x1.3b0aa3fc58905p-4,
+    -0x1.24dc20523bf66p-4, 0x1.11d99c57a4fa7p-4, -0x1.fb73d7ede048p-5,
+    0x1.cfa8409497214p-5, -0x1.d130768d29e49p-5, 0x1.0b5cb0829afadp-4,
+    -0x1.ebc0030b2b9d1p-5, 0x1.ac9d7fa6440b5p-6}},
 }};
 
 /// atanh(x) = x + x^3 / 3 + x^5 P(x^2) for |x| <= limit, with bits to spare.
 constexpr Polynomials atanh = {{
-  {0.1716, // Error 2^-29.2
-   {0x1.997b38p-3, 0x1.2f558cp-3}},
+  {},
   {0.1716, // Error 2^-36.8
    {0x1.999ap-3, 0x1.24528p-3, 0x1.dfa11ep-4}},
   {0.1716, // Error 2^-66.3
@@ -67,9 +97,8 @@ constexpr Polynomials atanh = {{
 
 /// erf(x) = x + x P(x^2) for |x| <= limit.
 constexpr Polynomials erf = {{
-  {1, // Error 2^-19.7
-   {0x1.06eafcp-3, -0x1.8116f2p-2, 0x1.cc26a8p-4, -0x1.a0eec6p-6,
-    0x1.c9f5bp-9}},
+  {0.125, // Error 2^-18.3
+   {0x1.06e9dcp-3, -0x1.7f5a9ep-2}},
   {1, // Error 2^-24.6
    {0x1.06eba2p-3, -0x1.812674p-2, 0x1.ce0936p-4, -0x1.b5a302p-6,
     0x1.4245bp-8, -0x1.273ce8p-11}},
@@ -82,9 +111,7 @@ constexpr Polynomials erf = {{
 
 /// erfc(x) = P(x - 1)^4 for 1 <= x <= limit, where erf(x) rounds to 1.
 constexpr Polynomials erfc = {{
-  {4, // Error 2^-18.9
-   {0x1.4270e4p-1, -0x1.a94f64p-2, 0x1.6e926p-9, 0x1.cd1006p-5,
-    -0x1.8988eap-7}},
+  {},
   {4, // Error 2^-26.6
    {0x1.427126p-1, -0x1.a97502p-2, 0x1.1b648cp-8, 0x1.a03bf4p-5,
     -0x1.e8ad4ep-9, -0x1.67fa4ep-8, 0x1.5c4b06p-10, 0x1.6b11d4p-16,
@@ -97,6 +124,15 @@ constexpr Polynomials erfc = {{
     -0x1.a23ca69728f49p-24, -0x1.fe71b12976865p-26, 0x1.8780df227495dp-27,
     -0x1.1824cd73d9ea4p-31, -0x1.638b4245f8b56p-32, 0x1.36f3ecf9847ccp-34,
     -0x1.b4a353026b7f4p-38, 0x1.dfe98b61d44fep-43}},
+}};
+
+/// erfc(x) = 2^P(x) for 1 / 8 <= x <= limit.
+constexpr Polynomials log2Erfc = {{
+  {4, // Error 2^-21.2
+   {0x1.ebf64p-18, -0x1.a0c722p+0, -0x1.d5cce8p-1, -0x1.35531cp-3,
+    0x1.0903p-5, -0x1.1fceb8p-8, 0x1.20e914p-12}},
+  {},
+  {},
 }};
 
 /// cos(x) = 1 + x^2 P(x^2) for |x| <= limit.
@@ -163,10 +199,10 @@ constexpr Polynomials atan = {{
    {-0x1.5555555555526p-2, 0x1.99999999955b2p-3, -0x1.249249237f4f2p-3,
     0x1.c71c717fcd7d9p-4, -0x1.745d11ae542efp-4, 0x1.3b136698cde99p-4,
     -0x1.110e511ce56dep-4, 0x1.e1bba5ff2e4dp-5, -0x1.ae5e7108969fcp-5,
-    0x1.82dad24d01632p-5, -0x1.59a3f277f8a81p-5, 0x1.2c2e452b6885p-5,
-    -0x1.e9f9c8fcc289dp-6, 0x1.683c7c16e4d4p-6, -0x1.c78f4733c75ecp-7,
-    0x1.d7b878cb0b191p-8, -0x1.7a38f4b7fc4b5p-9, 0x1.b3f9f32a14411p-11,
-    -0x1.3f359fe01378ap-13, 0x1.bbec9e9cffe57p-17}},
+    0x1.82dad24d01633p-5, -0x1.59a3f277f8a9p-5, 0x1.2c2e452b688b3p-5,
+    -0x1.e9f9c8fcc2b95p-6, 0x1.683c7c16e549cp-6, -0x1.c78f4733c8e99p-7,
+    0x1.d7b878cb0ea55p-8, -0x1.7a38f4b801d4dp-9, 0x1.b3f9f32a1f7d1p-11,
+    -0x1.3f359fe020dcap-13, 0x1.bbec9e9d1c657p-17}},
 }};
 
 /// sinh(x) = x + x^3 P(x^2) for |x| <= limit.
@@ -203,6 +239,14 @@ constexpr double ln2F32[] = {
 constexpr double ln2F64[] = {
   0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43};
 
+/// 1 / ln(2).
+constexpr double log2eF32[] = {
+  0x1.715476p+0, 0x1.4ae0cp-26};
+
+/// Likewise.
+constexpr double log2eF64[] = {
+  0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56};
+
 /// pi / 2.
 constexpr double halfPiF32[] = {
   0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50};
@@ -211,15 +255,15 @@ constexpr double halfPiF32[] = {
 constexpr double halfPiF64[] = {
   0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
 
-/// The bits of 2 / pi after the point.
+/// The bits of 2 / pi, from 32 before the point.
 constexpr uint32_t twoOverPi[] = {
-  0xa2f9836e, 0x4e441529, 0xfc2757d1, 0xf534ddc0, 0xdb629599, 0x3c439041,
-  0xfe5163ab, 0xdebbc561, 0xb7246e3a, 0x424dd2e0, 0x06492eea, 0x09d1921c,
-  0xfe1deb1c, 0xb129a73e, 0xe88235f5, 0x2ebb4484, 0xe99c7026, 0xb45f7e41,
-  0x3991d639, 0x835339f4, 0x9c845f8b, 0xbdf9283b, 0x1ff897ff, 0xde05980f,
-  0xef2f118b, 0x5a0a6d1f, 0x6d367ecf, 0x27cb09b7, 0x4f463f66, 0x9e5fea2d,
-  0x7527bac7, 0xebe5f17b, 0x3d0739f7, 0x8a5292ea, 0x6bfb5fb1, 0x1f8d5d08,
-  0x56033046, 0xfc7b6bab};
+  0x00000000, 0xa2f9836e, 0x4e441529, 0xfc2757d1, 0xf534ddc0, 0xdb629599,
+  0x3c439041, 0xfe5163ab, 0xdebbc561, 0xb7246e3a, 0x424dd2e0, 0x06492eea,
+  0x09d1921c, 0xfe1deb1c, 0xb129a73e, 0xe88235f5, 0x2ebb4484, 0xe99c7026,
+  0xb45f7e41, 0x3991d639, 0x835339f4, 0x9c845f8b, 0xbdf9283b, 0x1ff897ff,
+  0xde05980f, 0xef2f118b, 0x5a0a6d1f, 0x6d367ecf, 0x27cb09b7, 0x4f463f66,
+  0x9e5fea2d, 0x7527bac7, 0xebe5f17b, 0x3d0739f7, 0x8a5292ea, 0x6bfb5fb1,
+  0x1f8d5d08, 0x56033046};
 
 } // namespace kiln::elementary::table
 // clang-format on

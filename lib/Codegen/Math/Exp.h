@@ -3,29 +3,31 @@
 #define KILN_CODEGEN_MATH_EXP_H
 
 #include "Coefficients.h"
+#include "Pair.h"
 
 namespace kiln::elementary {
 
 /// The high part's product with any exponent is exact.
 inline Pair ln2Like(const Val &x) {
-  const double *terms = Format(x).wide ? table::ln2F64 : table::ln2F32;
-  return {constantLike(x, terms[0]), constantLike(x, terms[1])};
+  return Pair::like(x, table::ln2F32, table::ln2F64);
 }
 
 /// Beyond this magnitude, exp is zero or infinite with room to spare.
-inline double expLimit(const Val &x) { return Format(x).wide ? 750 : 105; }
+inline double expLimit(const Val &x) { return Format(x).wide ? 800 : 120; }
 
-/// x = n ln(2) + rest, with |rest| <= ln(2) / 2.
-struct ExpArgument {
-  /// |x| is at most `expLimit`, or NaN.
-  explicit ExpArgument(Val x);
+/// 1 + x P(x), with P from one of the tables of exponentials.
+Val powerNearZero(const Polynomials &grades, Val x, Accuracy accuracy);
+
+/// exp(x + low), where |x| is at most `expLimit` and `low` may be absent.
+Val boundedExp(Val x, Val low, Accuracy accuracy);
+
+/// exp(x) = (1 + excess) 2^n.
+struct ExpParts {
+  /// `nearX` chooses n.
+  ExpParts(Val x, Val nearX, Accuracy accuracy);
   Whole n;
-  Val rest;
+  Val excess;
 };
-
-/// exp(x) and expm1(x) for the rest of an `ExpArgument`.
-Val expNearZero(Val x, Accuracy accuracy);
-Val expm1NearZero(Val x, Accuracy accuracy);
 
 } // namespace kiln::elementary
 

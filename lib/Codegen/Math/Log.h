@@ -3,6 +3,7 @@
 #define KILN_CODEGEN_MATH_LOG_H
 
 #include "Coefficients.h"
+#include "Pair.h"
 
 namespace kiln::elementary {
 
@@ -16,10 +17,12 @@ struct LogArgument {
   static LogArgument of(Val x);
 
   Val logarithm(Accuracy accuracy) const;
+  /// With two bits to spare, if it is finite. The low part can be a fifth of
+  /// the high one.
+  Pair logarithmPair(Accuracy accuracy) const;
 };
 
-/// log((x.high + x.low) 2^doublings), for an x that is normal unless its
-/// logarithm is not finite.
+/// log((x.high + x.low) 2^doublings), for a positive normal x.
 Val logOfPair(const Pair &x, Val doublings, Accuracy accuracy);
 
 } // namespace kiln::elementary

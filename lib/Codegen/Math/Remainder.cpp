@@ -37,13 +37,14 @@ static Val remainderOfMagnitudes(Val a, Val b) {
   Fields dividend(a), divisor(b);
   Val m = divisor.significand, gap = dividend.field - divisor.field;
   int steps = format.wide ? 11 : 8;
-  Val power = e.loop(
-      0, e.integer(m.type(), steps), 1, splat(convert(m != 1, m.type()), a.lanes()),
-      [&](Val i, ArrayRef<Val> now) {
-        Val bit = shiftRightUnsigned(gap, steps - 1 - i) & 1;
-        Val next = multiplyModulo(now[0], now[0], m, format.type) << bit;
-        return Vals{select(next >= m, next - m, next)};
-      })[0];
+  Val power = e.loop(0, e.integer(m.type(), steps), 1,
+                     splat(convert(m != 1, m.type()), a.lanes()),
+                     [&](Val i, ArrayRef<Val> now) {
+                       Val bit = shiftRightUnsigned(gap, steps - 1 - i) & 1;
+                       Val next = multiplyModulo(now[0], now[0], m, format.type)
+                                  << bit;
+                       return Vals{select(next >= m, next - m, next)};
+                     })[0];
   Val rest = multiplyModulo(power, dividend.significand, m, format.type);
   return convert(rest, format.type) * format.epsilon() *
          bitcast(divisor.field << format.fraction, format.type);

@@ -4,6 +4,14 @@
 
 namespace kiln::elementary {
 
+double Bound::on(const Target &target, Accuracy accuracy) const {
+  // Vulkan allows a quotient 2 ULP more than rounding costs, and a root 4. Each
+  // counts twice in a result that lies higher between two powers of two.
+  double full =
+      target.ieeeArithmetic ? fused : unfused + 4 * divisions + 8 * roots;
+  return accuracy == Accuracy::Full ? full : std::max(full, cheap);
+}
+
 int64_t Format::encode(double value) const {
   return wide ? std::bit_cast<int64_t>(value)
               : std::bit_cast<int32_t>(static_cast<float>(value));
@@ -39,77 +47,57 @@ Val oddSeries(const Polynomial &p, Val x) {
   return fma(p(square) * square, x, x);
 }
 
-Val patch(Val usual, Val rare, function_ref<Val()> special) {
-  return usual.emitter().ifElse(
-      any(rare), [&] { return Vals{select(rare, special(), usual)}; },
-      [&] { return Vals{usual}; })[0];
+Val oddTail(const Polynomial &p, Val x) {
+  Val square = x * x;
+  return p(square) * square * x;
 }
 
-Val quotient(Val a, Val b, Accuracy accuracy) {
-  // A divider beats an estimate that needs more than one correction.
-  if (!canEstimate(Estimate::Reciprocal, b, 20))
-    return a / b;
-  Val inverse = estimate(Estimate::Reciprocal, b);
-  Val first = a * inverse;
-  return isCheap(b, accuracy) ? first : fma(fma(-first, b, a), inverse, first);
-}
-
-Whole nearestWhole(Val x, double factor) {
-  // Numbers of this size have no bits after the point, so the sum rounds.
+Val isOutside(Val x, double low, double high) {
   Format format(x);
-  double shifter = std::ldexp(1.5, format.fraction) + format.bias;
-  Val shifted = fma(x, factor, shifter);
-  return {shifted - shifter, toBits(shifted)};
+  int64_t first = format.encode(low);
+  return lessUnsigned(format.encode(high) - first - 1, toBits(x) - first);
+}
+
+Val flipSign(Val x, Val sign) {
+  return bitcast(toBits(x) ^ (sign & llvm::minIntN(bitsOf(x.type()))),
+                 x.type());
+}
+
+Vals patch(const Vals &usual, Val rare, function_ref<Vals()> special) {
+  auto merged = [&] {
+    Vals values = special();
+    for (auto [value, otherwise] : llvm::zip_equal(values, usual))
+      value = select(rare, value, otherwise);
+    return values;
+  };
+  return rare.emitter().ifElse(any(rare), merged, [&] { return usual; });
+}
+
+Val patch(Val usual, Val rare, function_ref<Val()> special) {
+  return patch(Vals{usual}, rare, [&] { return Vals{special()}; })[0];
+}
+
+Val roughInverse(Val x) {
+  // A divider beats an estimate that needs a correction.
+  return canEstimate(Estimate::Reciprocal, x, 23)
+             ? estimate(Estimate::Reciprocal, x)
+             : 1 / x;
+}
+
+Whole::Whole(Val x, double factor)
+    : shifter(std::ldexp(1.5, Format(x).fraction) + Format(x).bias),
+      shifted(fma(x, factor, shifter)) {}
+
+Val Whole::value() const { return shifted - shifter; }
+Val Whole::lowBits() const { return toBits(shifted) - Format(shifted).bias; }
+
+Val Whole::toI32() const {
+  return convert(toBits(shifted), Prim::I32) - Format(shifted).encode(shifter);
 }
 
 Val Whole::powerOfTwo(int offset) const {
-  Format format(value);
-  return bitcast((biased + offset) << format.fraction, format.type);
-}
-
-Val timesPowerOfTwo(Val x, const Whole &n) {
-  // Two factors, each with half of the exponent, reach from the subnormals to
-  // infinity.
-  Format format(x);
-  Val both = (n.biased + format.bias) << format.fraction;
-  Val first = shiftRightUnsigned(both, 1) & ~format.fractionMask();
-  return x * bitcast(first, format.type) * bitcast(both - first, format.type);
-}
-
-Pair orderedSum(Val a, Val b) {
-  Val sum = a + b;
-  return {sum, (a - sum) + b};
-}
-
-/// Halves whose products with each other are exact, or nearly so for the two
-/// low halves of an f64.
-static Pair split(Val x) {
-  Format format(x);
-  int dropped = format.fraction / 2 + 1;
-  Val high = bitcast(toBits(x) & -(int64_t{1} << dropped), format.type);
-  return {high, x - high};
-}
-
-Pair exactProduct(Val a, Val b) {
-  Val product = a * b;
-  if (targetOf(product).ieeeArithmetic)
-    return {product, fma(a, b, -product)};
-  Pair p = split(a.typedLike(product)), q = split(b.typedLike(product));
-  Val error = fma(p.high, q.high, -product);
-  error = fma(p.low, q.high, fma(p.high, q.low, error));
-  return {product, fma(p.low, q.low, error)};
-}
-
-Pair operator*(const Pair &a, const Pair &b) {
-  Pair product = exactProduct(a.high, b.high);
-  return {product.high, fma(a.high, b.low, fma(a.low, b.high, product.low))};
-}
-
-Val residual(Val a, Val b, Val c) {
-  if (targetOf(a).ieeeArithmetic)
-    return fma(a, b, c);
-  Pair product = exactProduct(a, b);
-  return (product.high + c) + product.low;
+  Format format(shifted);
+  return bitcast((toBits(shifted) + offset) << format.fraction, format.type);
 }
 
 } // namespace kiln::elementary

@@ -1,5 +1,5 @@
 // What the elementary functions are built from: a float's fields, polynomials,
-// branches for rare lanes, and numbers of twice the precision.
+// and branches for rare lanes.
 #ifndef KILN_CODEGEN_MATH_TOOLKIT_H
 #define KILN_CODEGEN_MATH_TOOLKIT_H
 
@@ -39,6 +39,10 @@ inline const Target &targetOf(const Val &x) { return x.emitter().target(); }
 inline Val constantLike(const Val &x, double value) {
   return Val(value).typedLike(x);
 }
+/// x held between -limit and limit, or NaN.
+inline Val clampMagnitude(Val x, double limit) {
+  return minimum(maximum(x, -limit), limit);
+}
 inline bool isCheap(const Val &x, Accuracy accuracy) {
   return accuracy == Accuracy::Half && x.type() == Prim::F32;
 }
@@ -57,41 +61,41 @@ struct Polynomial {
 using Polynomials = std::array<Polynomial, 3>;
 const Polynomial &choose(const Polynomials &grades, const Val &x,
                          Accuracy accuracy);
-/// x + x^3 P(x^2).
+/// x + x^3 P(x^2), and its second term alone.
 Val oddSeries(const Polynomial &p, Val x);
+Val oddTail(const Polynomial &p, Val x);
+
+/// Whether x is outside [low, high) or NaN, for positive limits.
+Val isOutside(Val x, double low, double high);
+/// x, negated where `sign`, an integer of its width, is negative.
+Val flipSign(Val x, Val sign);
 
 /// `usual`, but `special` in the lanes that are `rare`. It is computed only if
 /// there are any, and no lane's result depends on its neighbours.
 Val patch(Val usual, Val rare, function_ref<Val()> special);
+Vals patch(const Vals &usual, Val rare, function_ref<Vals()> special);
 
-/// a / b, where b and 1 / b are normal numbers and the quotient is finite.
-Val quotient(Val a, Val b, Accuracy accuracy);
+/// 1 / x to a few ULP, where both are normal numbers.
+Val roughInverse(Val x);
 
-/// A whole number below a quarter of 2^fraction, held in two ways.
-struct Whole {
-  Val value;
-  /// An integer whose low bits are those of `value` plus the exponent's bias.
-  Val biased;
+/// The whole number nearest to x * factor, below a quarter of 2^fraction.
+class Whole {
+public:
+  Whole(Val x, double factor);
 
+  Val value() const;
+  /// Only the bits that a fraction has are right.
+  Val lowBits() const;
+  Val toI32() const;
   /// 2^(value + offset), which must be a normal number.
   Val powerOfTwo(int offset = 0) const;
-};
-/// The whole number nearest to x * factor.
-Whole nearestWhole(Val x, double factor);
-/// x * 2^n with one rounding, for x near 1 and |n| below twice the bias.
-Val timesPowerOfTwo(Val x, const Whole &n);
 
-/// The unevaluated sum of a number and a far smaller one.
-struct Pair {
-  Val high, low;
+private:
+  /// Numbers of this size have no bits after the point, so a sum rounds. With
+  /// the bias in it, a shift makes a power of two.
+  double shifter;
+  Val shifted;
 };
-/// Exact if a is zero or has no lower exponent than b.
-Pair orderedSum(Val a, Val b);
-Pair exactProduct(Val a, Val b);
-Pair operator*(const Pair &a, const Pair &b);
-/// a * b + c for terms that cancel, which is accurate even where fma is not
-/// fused.
-Val residual(Val a, Val b, Val c);
 
 } // namespace kiln::elementary
 
