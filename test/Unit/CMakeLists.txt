@@ -1,5 +1,6 @@
 find_package(Catch2 2.13 REQUIRED)
+find_library(KILN_MPFR mpfr REQUIRED)
 get_property(libraries GLOBAL PROPERTY KILN_LIBRARIES)
-kiln_program(kiln-unit-tests ${libraries} kiln_runtime Catch2::Catch2)
+kiln_program(kiln-unit-tests ${libraries} kiln_runtime Catch2::Catch2 ${KILN_MPFR})
 add_test(NAME unit COMMAND kiln-unit-tests)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "${vulkan_validation}")

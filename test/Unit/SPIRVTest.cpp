@@ -2,8 +2,8 @@
 // first Vulkan device.
 
 #include "kiln/Target/SPIRV.h"
+#include "Launch.h"
 #include "kiln/Codegen/Emitter.h"
-#include "kiln/Runtime/kiln_abi.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/Program.h"
@@ -55,11 +55,6 @@ bool isValid(const SPIRVKernel &kernel) {
              *validator, {*validator, "--target-env", "vulkan1.2", path}) == 0;
 }
 
-void check(kiln_status status) {
-  INFO(kiln_last_error());
-  REQUIRE(status == KILN_OK);
-}
-
 /// A kernel whose slots are an input, an output, and any integers that it adds.
 class Kernel {
 public:
@@ -80,40 +75,12 @@ public:
   std::vector<Out> run(const std::vector<In> &input, size_t count,
                        uint64_t groups = 1,
                        ArrayRef<uint64_t> integers = {}) const {
-    kiln_kernel kernel{.name = "kernel",
-                       .code = code.words.data(),
-                       .code_bytes = code.words.size_in_bytes(),
-                       .slots = 2 + integers.size(),
-                       .threads = threads,
-                       .cluster = 1};
-    kiln_module module{.abi_version = KILN_ABI_VERSION,
-                       .name = "test",
-                       .backend = &kiln_backend_vulkan,
-                       .features = code.features,
-                       .kernels = &kernel,
-                       .kernel_count = 1};
-    kiln_context *device = nullptr;
-    check(kiln_create(&module, nullptr, &device));
-    std::unique_ptr<kiln_context, decltype(&kiln_destroy)> owner(device,
-                                                                 kiln_destroy);
-    auto upload = [&](const auto &values) {
-      void *buffer = nullptr;
-      size_t bytes = values.size() * sizeof values[0];
-      check(kiln_alloc(device, bytes, &buffer));
-      check(kiln_upload(device, buffer, values.data(), bytes));
-      return buffer;
-    };
+    std::vector<In> copy = input;
     std::vector<Out> output(count);
-    void *in = upload(input), *out = upload(output);
-    SmallVector<uint64_t> slots{reinterpret_cast<uintptr_t>(in),
-                                reinterpret_cast<uintptr_t>(out)};
-    llvm::append_range(slots, integers);
-    kiln_step step{0, groups, slots.data()};
-    double microseconds = 0;
-    check(kiln_time_steps(device, &step, 1, 1, &microseconds));
-    check(kiln_download(device, output.data(), out, count * sizeof(Out)));
-    kiln_free(device, in);
-    kiln_free(device, out);
+    launch(code, threads, groups,
+           {std::as_writable_bytes(std::span(copy)),
+            std::as_writable_bytes(std::span(output))},
+           integers);
     return output;
   }
 
