@@ -19,8 +19,8 @@ static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
   if (!has("avx2") || !has("fma") || !has("f16c"))
     return makeError("the processor '{0}' lacks AVX2 or FMA, which Kiln needs",
                      cpu);
-  bool v4 =
-      has("avx512f") && has("avx512bw") && has("avx512dq") && has("avx512vl");
+  // These imply avx512f, which LLVM leaves out of its list for x86-64-v4.
+  bool v4 = has("avx512bw") && has("avx512dq") && has("avx512vl");
   Target target;
   std::string level = v4 ? "x86-64-v4" : "x86-64-v3";
   target.name = "cpu:" + level;

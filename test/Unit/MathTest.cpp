@@ -149,6 +149,27 @@ TEST_CASE("Powers that programs expect to be exact are", "[math]") {
   }
 }
 
+TEST_CASE("Hot functions use the instructions made for them", "[math]") {
+  auto [spelling, name, exact, instruction] =
+      GENERATE(table<StringRef, StringRef, bool, std::string>(
+          {{"cpu:x86-64-v4", "exp", true, "vscalefps"},
+           {"cpu:x86-64-v4", "rsqrt", true, "vrsqrt14ps"},
+           {"cuda", "rsqrt", true, "rsqrt.approx"},
+           {"cuda", "exp", false, "ex2.approx"},
+           {"cuda", "erf", false, "ex2.approx"},
+           {"cuda", "tanh", false, "ex2.approx"},
+           {"cuda", "log", false, "lg2.approx"},
+           {"cuda", "pow", false, "lg2.approx"},
+           {"cuda", "div", false, "rcp.approx"}}));
+  Target target = llvm::cantFail(Target::parse(spelling));
+  OpBatch batch(elementsPerGroup);
+  batch.add(name, samplesOf(F32, functionNamed(name).arity(), 0), exact);
+  CHECK_THAT(assemblyFor(
+                 target,
+                 [&](Emitter &e) { batch.emit(e, target.vectorBytes / 4, 1); }),
+             Catch::Contains(instruction));
+}
+
 TEST_CASE("The worst errors of a large sample", "[.sample]") {
   DType dtype = GENERATE(F16, BF16, F32, F64);
   // By function and form, then by device.
