@@ -1,4 +1,4 @@
-kiln_library(KilnCodegen KilnDialect)
+kiln_library(KilnCodegen KilnPlan)
 
 file(GLOB math_sources CONFIGURE_DEPENDS Math/*.cpp)
 target_sources(KilnCodegen PRIVATE ${math_sources})

@@ -72,7 +72,8 @@ Val Emitter::insertArgument(unsigned position, mlir::Type type,
 Val Emitter::addBuffer(bool written) {
   SmallVector<mlir::NamedAttribute> attributes{
       {"llvm.noalias", ops.getUnitAttr()}};
-  if (!written)
+  // The read-only cache is only for what no running kernel writes.
+  if (!written && !description.earlyLaunch)
     attributes.emplace_back("llvm.readonly", ops.getUnitAttr());
   return insertArgument(UINT_MAX, pointerType(*this, 1), attributes);
 }

@@ -1,1 +1,1 @@
-kiln_program(kiln-opt KilnFrontend)
+kiln_program(kiln-opt KilnFrontend KilnTransforms)

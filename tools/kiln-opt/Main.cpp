@@ -1,6 +1,7 @@
 // Runs any pass alone, for lit tests. A .kiln or .json input goes through the
 // front end first, so that a test can be a few lines of the text language.
 #include "kiln/Frontend/Frontend.h"
+#include "kiln/Transforms/Passes.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/ADT/StringExtras.h"
@@ -68,6 +69,7 @@ static LogicalResult processPrograms(const llvm::MemoryBuffer &input,
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   registry.insert<KilnDialect>();
+  registerPasses();
   auto [inputName, outputName] = mlir::registerAndParseCLIOptions(
       argc, argv, "Kiln's pass driver\n", registry);
   if (opReference) {

@@ -76,6 +76,20 @@ public:
   /// The value that the thread whose number differs by xor `mask` holds.
   Val shuffleXor(Val value, int mask);
 
+  /// Lets the next kernel start, and waits until the results of those before
+  /// this one can be read, on targets where kernels overlap.
+  void awaitEarlierKernels();
+
+  /// Inline PTX, which stays in order with all else that has effects. In
+  /// `text`, $0 and so on are the `tied` values, which it updates, and then
+  /// `inputs`.
+  Vals assembly(const llvm::Twine &text, ArrayRef<Val> inputs = {},
+                ArrayRef<Val> tied = {});
+  /// The same, with new results of these types in the place of tied values.
+  Vals assemblyGiving(ArrayRef<Prim> types, const llvm::Twine &text,
+                      ArrayRef<Val> inputs = {});
+  Val addressOf(Val pointer, Prim type);
+
 private:
   /// Emits `body` at the end of `block`, then a yield of its values.
   Vals fill(mlir::Block &block, function_ref<Vals()> body);

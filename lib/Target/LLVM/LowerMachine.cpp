@@ -123,7 +123,7 @@ private:
   Value lower(machine::PrefetchOp op) {
     LLVM::Prefetch::create(b,
                            advance(op.getBase(), b.getI8Type(), op.getOffset()),
-                           /*rw=*/0, /*hint=*/3, /*cache=*/1);
+                           /*rw=*/0, /*hint=*/2, /*cache=*/1);
     return {};
   }
 

@@ -14,8 +14,14 @@ std::unique_ptr<llvm::Module> lowerForPTX(mlir::ModuleOp kernel, int threads,
       *llvm::find_if(*module, [](auto &f) { return !f.isDeclaration(); });
   entry.setCallingConv(llvm::CallingConv::PTX_Kernel);
   entry.addFnAttr("nvvm.reqntid", std::to_string(threads));
-  // With one workgroup to fit, the assembler may give it every register.
-  entry.addFnAttr("nvvm.minctasm", "1");
+  for (llvm::Argument &argument : entry.args()) {
+    if (!argument.hasByValAttr())
+      continue;
+    // A tensor map is read where it lies. Its kernel has a processor to itself,
+    // so the assembler may give it every register.
+    argument.addAttr(llvm::Attribute::get(context, "nvvm.grid_constant"));
+    entry.addFnAttr("nvvm.minctasm", "1");
+  }
   LLVMBackEnd(target.device).optimize(*module);
   return module;
 }

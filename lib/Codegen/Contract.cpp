@@ -1,0 +1,33 @@
+// What the engines of a Contract share.
+#include "Skeletons.h"
+
+namespace kiln {
+
+void defineSums(Evaluator &evaluator, ArrayRef<Point> points,
+                ArrayRef<Val> sums) {
+  const Node *anchor = evaluator.frame.anchors[0];
+  for (auto [point, sum] : llvm::zip_equal(points, sums))
+    evaluator.define(anchor, point, Reducer(*anchor).finish(sum));
+}
+
+Val readFactor(Evaluator &evaluator, const Node *factor, const Point &point) {
+  const Frame &frame = evaluator.frame;
+  Val value =
+      Reducer(*frame.anchors[0]).widenOperand(evaluator.get(factor, point));
+  Val inside =
+      evaluator.indices.holds(point.guardOn(frame.depth), point.lanes());
+  return inside.isEmitted() ? select(inside, value, 0) : value;
+}
+
+Index locateBlock(const Expr &number, ArrayRef<Expr> counts, int64_t bandRows) {
+  // Go down a band of rows before moving on to the next column.
+  Index outer = delinearize(number, {counts[0], counts[1] * counts[2]});
+  Expr first = floorDiv(outer[1], counts[2] * bandRows) * bandRows;
+  Expr within = mod(outer[1], counts[2] * bandRows);
+  Expr rows = mod(counts[1], bandRows) == 0
+                  ? Expr(bandRows)
+                  : max(min(counts[1] - first, bandRows), 1);
+  return {outer[0], first + mod(within, rows), floorDiv(within, rows)};
+}
+
+} // namespace kiln

@@ -1,0 +1,283 @@
+#include "Evaluator.h"
+
+#include "kiln/Analysis/Demand.h"
+
+namespace kiln {
+
+Evaluator::Evaluator(Emitter &e, BlueprintOp blueprint, const Frame &frame)
+    : e(e), frame(frame), indices(e), buffers(e, indices),
+      inexact(findInexactOps(blueprint)) {
+  for (Value input : blueprint.getInputs())
+    arrays.push_back({e.addBuffer(false), storageTypeOf(dtypeOf(input))});
+  for (Value output : blueprint.getOutputs())
+    arrays.push_back({e.addBuffer(true), storageTypeOf(dtypeOf(output))});
+  for (const Expr &dim : blueprint->getParentOfType<ProgramOp>().getDims())
+    indices.bind(dim, e.addInteger());
+}
+
+int Evaluator::bufferOf(const Node &load) {
+  return static_cast<int>(
+      cast<mlir::BlockArgument>(load.tensor).getArgNumber());
+}
+
+int Evaluator::bufferOf(const Store &store) const {
+  return static_cast<int>(arrays.size() - frame.stores.size()) + store.result;
+}
+
+std::optional<Evaluator::Key> Evaluator::keyOf(const Node *node,
+                                               const Point &point) {
+  Key key{node, {}};
+  for (const Expr &variable : node->variables) {
+    std::optional<Expr> value = point.valueOf(variable);
+    if (!value)
+      return std::nullopt;
+    key.second.push_back(*value);
+  }
+  return key;
+}
+
+Val Evaluator::find(const Node *node, const Point &point) const {
+  std::optional<Key> key = keyOf(node, point);
+  auto found = key ? values.find(*key) : values.end();
+  return found != values.end() && e.canUse(found->second) ? found->second
+                                                          : Val();
+}
+
+void Evaluator::define(const Node *node, const Point &point, Val value) {
+  std::optional<Key> key = keyOf(node, point);
+  assert(key && "the point lacks one of the node's axes");
+  values[*key] = value;
+}
+
+Val Evaluator::get(const Node *node, const Point &point) {
+  Val value = find(node, point);
+  if (!value.isEmitted())
+    define(node, point, value = compute(node, point));
+  return value;
+}
+
+Val Evaluator::compute(const Node *node, const Point &point) {
+  switch (node->kind) {
+  case Node::Load:
+    return load(node, point);
+  case Node::Constant:
+    return constantOf(e, node->dtype, node->bits);
+  case Node::Number: {
+    Val number = indices.emit(resolve(node->expr, point));
+    return convertElement(number,
+                          number.type() == Prim::I32 ? DType::I32 : DType::I64,
+                          node->dtype);
+  }
+  case Node::Apply:
+    return apply(node, point);
+  case Node::Choose: {
+    Val first = indices.holds(
+        llvm::map_to_vector(node->conditions,
+                            [&](const Expr &c) { return resolve(c, point); }),
+        point.lanes());
+    if (!first.isEmitted() || first.asInteger())
+      return get(node->operands[first.isEmitted() && first.asInteger() == 0],
+                 point);
+    Val one = get(node->operands[0], point),
+        other = get(node->operands[1], point);
+    return select(first, one, other);
+  }
+  case Node::Reduce:
+    return reduce(node, point);
+  }
+  llvm_unreachable("not a kind of node");
+}
+
+Expr Evaluator::resolve(const Expr &expr, const Point &point) {
+  return expr.substitute([&](const Expr &variable) -> std::optional<Expr> {
+    return frame.graph.dataOf(variable) ? readIndex(variable, point)
+                                        : point.valueOf(variable);
+  });
+}
+
+Expr Evaluator::readIndex(const Expr &variable, const Point &point) {
+  const Node *source = frame.graph.dataOf(variable);
+  Val value = get(source, point);
+  auto &[name, clamped] = data[{variable, value.value().getAsOpaquePointer()}];
+  if (clamped.isEmitted() && e.canUse(clamped))
+    return name;
+  const Expr &extent = variable.asAtom()->lhs;
+  Prim type = bytesOf(source->dtype) == 8 || extent.max() > INT32_MAX
+                  ? Prim::I64
+                  : Prim::I32;
+  Val last = indices.emit(extent - 1, type);
+  if (belongsTo(source->dtype, Signed)) {
+    clamped = min(max(convert(value, type), 0), last);
+  } else {
+    value = convertUnsigned(value, type);
+    clamped = select(lessUnsigned(value, last), value, last);
+  }
+  return name = indices.name(clamped, extent);
+}
+
+Index Evaluator::conditionsOf(const Node *load, const Expr &offset,
+                              const Point &point) {
+  Index conditions;
+  for (const Expr &condition : load->conditions)
+    conditions.push_back(resolve(condition, point));
+  llvm::erase_if(conditions, isNonNegative);
+  // Outside the frame, any element of the tensor will do.
+  Index guards = point.guards(load);
+  if (!guards.empty() &&
+      !(isNonNegative(offset) &&
+        isNonNegative(typeOf(load->tensor).getElementCount() - 1 - offset)))
+    conditions.append(guards);
+  return conditions;
+}
+
+Val Evaluator::load(const Node *node, const Point &point) {
+  Expr offset = resolve(node->expr, point);
+  Index conditions = conditionsOf(node, offset, point), key = conditions;
+  key.push_back(offset);
+  Val &value = loads[{bufferOf(*node), key}];
+  if (!value.isEmitted() || !e.canUse(value))
+    value = fromStorage(buffers.load(arrays[bufferOf(*node)], offset,
+                                     point.lanes(), conditions),
+                        node->dtype);
+  return value;
+}
+
+Val Evaluator::shared(const Node *node, ArrayRef<Val> operands,
+                      function_ref<Val()> emit) {
+  auto identify = [](const Val &x) -> const void * {
+    return x.value().getAsOpaquePointer();
+  };
+  Val &value = results[{node, llvm::map_to_vector(operands, identify)}];
+  if (!value.isEmitted() || !e.canUse(value))
+    value = emit();
+  return value;
+}
+
+Val Evaluator::apply(const Node *node, const Point &point) {
+  Vals operands;
+  for (const Node *operand : node->operands)
+    operands.push_back(get(operand, point));
+  return shared(node, operands, [&] {
+    return emitElementwise(cast<ElementwiseOp>(node->op()), operands,
+                           !inexact.contains(node->op()));
+  });
+}
+
+Vals Evaluator::addTerm(const Node *node, const Point &point,
+                        ArrayRef<Val> running) {
+  Vals operands;
+  for (const Node *operand : node->operands)
+    operands.push_back(get(operand, point));
+  return Reducer(*node).add(running, operands, [&](Prim type) {
+    return indices.emit(resolve(node->expr, point), type);
+  });
+}
+
+Val Evaluator::reduce(const Node *node, const Point &point) {
+  Reducer reducer(*node);
+  Axis axis;
+  axis.variable = node->expr;
+  axis.extent = node->extent;
+  if (!node->extent.isConstant()) {
+    return reducer.finish(indices.loop(
+        node->extent, reducer.identity(e, point.lanes()),
+        [&](const Expr &term, ArrayRef<Val> running) {
+          return addTerm(node, point.with(axis, {term, true}), running);
+        }));
+  }
+  Points terms;
+  Vals operands;
+  for (int64_t term = 0; term < node->extent.constant(); ++term)
+    terms.push_back(point.with(axis, {term, true}));
+  preload(node->operands, terms);
+  for (const Point &term : terms)
+    for (const Node *operand : node->operands)
+      operands.push_back(get(operand, term));
+  return shared(node, operands, [&] {
+    Vals running;
+    for (const Point &term : terms)
+      running = addTerm(node, term, running);
+    return reducer.finish(running.empty() ? reducer.identity(e, 1) : running);
+  });
+}
+
+void Evaluator::hoist(ArrayRef<const Node *> roots, const Point &point) {
+  auto isKnown = [&](const Node *node) {
+    return find(node, point).isEmitted();
+  };
+  for (const Node *node : collectNodes(roots, isKnown))
+    if (keyOf(node, point))
+      get(node, point);
+}
+
+void Evaluator::preload(ArrayRef<const Node *> roots, ArrayRef<Point> points) {
+  if (points.size() < 2)
+    return;
+  auto isKnown = [&](const Node *node) {
+    return find(node, points[0]).isEmitted();
+  };
+  for (const Node *node : collectNodes(roots, isKnown)) {
+    if (node->kind != Node::Load || !keyOf(node, points[0]) || isKnown(node))
+      continue;
+    Index offsets;
+    bool isPlain = node->indices.empty() && points[0].lanes() > 1;
+    for (const Point *point = points.begin(); isPlain && point != points.end();
+         ++point) {
+      offsets.push_back(resolve(node->expr, *point));
+      isPlain = conditionsOf(node, offsets.back(), *point).empty() &&
+                offsets[0].strideOf(laneVariable(point->lanes())) != 1;
+    }
+    Vals block = isPlain ? buffers.loadBlock(arrays[bufferOf(*node)], offsets,
+                                             points[0].lanes())
+                         : Vals();
+    for (auto [point, offset, stored] : llvm::zip(points, offsets, block)) {
+      Val &value = loads[{bufferOf(*node), {offset}}];
+      if (!value.isEmitted() || !e.canUse(value))
+        value = fromStorage(stored, node->dtype);
+    }
+    // A GPU's thread waits at its first use of a load, so all are made first.
+    if (e.target().isThreaded())
+      for (const Point &point : points)
+        get(node, point);
+  }
+}
+
+void Evaluator::store(ArrayRef<Store> stores, ArrayRef<Point> points) {
+  preload(llvm::map_to_vector(stores,
+                              [](const Store &store) { return store.node; }),
+          points);
+  int lanes = points[0].lanes();
+  bool isInside = llvm::all_of(
+      points, [](const Point &point) { return point.guards().empty(); });
+  auto valueOf = [&](const Store &store, const Point &point) {
+    return toStorage(get(store.node, point), store.node->dtype);
+  };
+  SmallVector<const Store *> oneByOne;
+  for (const Store &store : stores) {
+    if (isInside && lanes > 1 &&
+        resolve(store.offset, points[0]).strideOf(laneVariable(lanes)) != 1) {
+      Index offsets;
+      Vals stored;
+      for (const Point &point : points) {
+        offsets.push_back(resolve(store.offset, point));
+        stored.push_back(valueOf(store, point));
+      }
+      if (buffers.storeBlock(arrays[bufferOf(store)], offsets, lanes, stored))
+        continue;
+    }
+    oneByOne.push_back(&store);
+  }
+  for (const Point &point : points)
+    for (const Store *store : oneByOne)
+      buffers.store(arrays[bufferOf(*store)], resolve(store->offset, point),
+                    lanes, valueOf(*store, point), point.guards());
+}
+
+void Evaluator::prefetch(const Node *node, const Point &point) {
+  if (node->kind == Node::Load && node->indices.empty())
+    e.prefetch(arrays[bufferOf(*node)].base,
+               indices.emit(resolve(node->expr, point) * bytesOf(node->dtype),
+                            Prim::I64));
+}
+
+} // namespace kiln

@@ -1,0 +1,29 @@
+#include "Skeletons.h"
+
+namespace kiln {
+
+static Launch emitBody(Evaluator &evaluator, const Schedule &schedule) {
+  if (!schedule.tiling)
+    return (evaluator.frame.kind == Frame::Map ? emitMap : emitReduce)(
+        evaluator, schedule);
+  static constexpr std::array engines{emitRegisterTiles, emitSharedTiles,
+                                      emitWarpgroupTiles};
+  return engines[schedule.tiling->engine](evaluator, *schedule.tiling);
+}
+
+EmittedKernel emitKernel(StringRef name, BlueprintOp blueprint,
+                         const Schedule &schedule, const Target &target) {
+  std::unique_ptr<Frame> frame =
+      findFrame(blueprint, schedule.roles ? &*schedule.roles : nullptr);
+  Emitter e(*blueprint.getContext(), target, name);
+  Evaluator evaluator(e, blueprint, *frame);
+  // The wgmma engine has work that it can do before it waits.
+  if (!schedule.usesMatrixUnits())
+    e.awaitEarlierKernels();
+  Launch launch = emitBody(evaluator, schedule);
+  launch.sharedBytes = e.sharedBytes();
+  launch.early = target.earlyLaunch;
+  return {e.finish(), std::move(launch)};
+}
+
+} // namespace kiln

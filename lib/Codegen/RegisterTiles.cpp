@@ -1,0 +1,294 @@
+// The engine of a CPU. A workgroup computes one block of the result:
+//
+//     for each block of the depth:      copy the rows, if they are staged
+//       for each panel of columns:      copy the panel, if it is staged
+//         for each tile of rows:        outer products, in registers
+//
+// The panel is read once for each tile, so it stays in the nearest caches while
+// the next one is prefetched. Sums wait in scratch memory between blocks of the
+// depth, and after the last they go through the epilogue.
+#include "Skeletons.h"
+
+namespace kiln {
+namespace {
+
+class RegisterEngine {
+public:
+  RegisterEngine(Evaluator &evaluator, const Tiling &tiling)
+      : evaluator(evaluator), e(evaluator.e), indices(evaluator.indices),
+        buffers(evaluator.buffers), frame(evaluator.frame), tiling(tiling),
+        type(registerTypeOf(Reducer(*frame.anchors[0]).dtype())),
+        lanes(tiling.lanes), vectors(tiling.columns / lanes),
+        lane(laneVariable(lanes)),
+        isOneBlock(frame.depth.extent.max() <= tiling.blockDepth),
+        rowPitch(static_cast<int64_t>(llvm::alignTo(tiling.blockDepth, 32)) +
+                 16) {}
+
+  Launch run() {
+    if (tiling.stagesRows)
+      rowStage = buffers.allocate(type, tiling.blockRows * rowPitch);
+    if (tiling.stagesColumns)
+      panelStage =
+          buffers.allocate(type, (tiling.blockDepth + lanes) * tiling.columns);
+    partial = buffers.allocate(
+        type, isOneBlock ? int64_t{tiling.rows} * tiling.columns
+                         : tiling.blockRows * tiling.blockColumns);
+    Shape counts{frame.batch.extent,
+                 ceilDiv(frame.row.extent, tiling.blockRows),
+                 ceilDiv(frame.column.extent, tiling.blockColumns)};
+    Launch launch{.groups = product(counts)};
+    Index block = delinearize(indices.name(e.groupId(), launch.groups), counts);
+    origin = Point(lanes).with(frame.batch, {block[0], true});
+    rows = along(frame.row).part(block[1], tiling.blockRows);
+    columns = along(frame.column).part(block[2], tiling.blockColumns);
+
+    Expr blocks = max(ceilDiv(frame.depth.extent, tiling.blockDepth), 1);
+    indices.forEach(blocks, [&](const Expr &number) {
+      depth = along(frame.depth).part(number, tiling.blockDepth);
+      if (tiling.stagesRows)
+        stageRows();
+      indices.forEach(
+          ceilDiv(columns.length, tiling.columns), [&](const Expr &panel) {
+            if (tiling.stagesColumns)
+              stagePanel(panel);
+            indices.forEach(
+                ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
+                  finish(tile, panel, multiply(tile, panel), number, blocks);
+                });
+          });
+    });
+    return launch;
+  }
+
+private:
+  static Walk along(const Axis &axis) {
+    return {axis, {}, 0, true, 0, axis.extent};
+  }
+
+  /// A last tile that would overhang moves back, or else repeats its last row.
+  Position rowOf(const Expr &tile, const Expr &step) const {
+    const Expr &extent = frame.row.extent;
+    Expr first = rows.begin + tile * tiling.rows;
+    if (mod(extent, tiling.rows) == 0)
+      return {first + step, true};
+    return {extent.min() >= tiling.rows
+                ? min(first, extent - tiling.rows) + step
+                : min(first + step, extent - 1),
+            true};
+  }
+
+  Position columnOf(const Expr &panel, const Expr &step) const {
+    return {columns.begin + panel * tiling.columns + step,
+            mod(frame.column.extent, tiling.columns) == 0};
+  }
+
+  /// The depth of this block, in vectors.
+  Walk depthInVectors() const {
+    Walk walk = depth;
+    walk.spread.lanes = lanes;
+    return walk;
+  }
+
+  void stageRows() {
+    indices.forEach(ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
+      indices.forEach(tiling.rows, [&](const Expr &step) {
+        Point row = origin.with(frame.row, rowOf(tile, step));
+        depthInVectors().forEach(indices, [&](ArrayRef<Position> k) {
+          buffers.store(rowStage,
+                        (tile * tiling.rows + step) * rowPitch + k[0].value -
+                            depth.begin,
+                        lanes,
+                        readFactor(evaluator, frame.rowFactor,
+                                   row.with(frame.depth, k[0])));
+        });
+      });
+    });
+  }
+
+  void stagePanel(const Expr &panel) {
+    const Node *factor = frame.columnFactor;
+    // A factor that is contiguous along the depth is transposed in registers.
+    bool transposes =
+        classifyAccess(frame, factor->expr, frame.column, lanes).pattern ==
+            Access::Scattered &&
+        classifyAccess(frame, factor->expr, frame.depth, lanes).pattern ==
+            Access::Contiguous;
+    auto copy = [&](const Walk &walk, ArrayRef<Position> across) {
+      walk.forEach(indices, [&](ArrayRef<Position> steps) {
+        Points points =
+            cross(cross(origin, frame.depth, steps), frame.column, across);
+        evaluator.preload(factor, points);
+        for (auto [number, point] : llvm::enumerate(points)) {
+          Expr k = steps[number / across.size()].value - depth.begin;
+          Expr column =
+              across[number % across.size()].value - columnOf(panel, 0).value;
+          buffers.store(panelStage, k * tiling.columns + column, lanes,
+                        readFactor(evaluator, factor, point));
+        }
+      });
+    };
+    if (!transposes)
+      return copy(depth, columnsOf(panel));
+    Walk walk = depth;
+    walk.spread.unroll = lanes;
+    indices.forEach(vectors, [&](const Expr &vector) {
+      Position column = columnOf(panel, vector * lanes + lane);
+      Val whole =
+          indices.holds(frame.column.extent - lanes - (column.value - lane));
+      if (column.inside || !whole.isEmitted())
+        return copy(walk, Position{column.value, true});
+      e.ifElse(
+          whole,
+          [&] { return copy(walk, Position{column.value, true}), Vals(); },
+          [&] { return copy(depth, column), Vals(); });
+    });
+  }
+
+  SmallVector<Position> columnsOf(const Expr &panel) const {
+    return llvm::map_to_vector(llvm::seq(vectors), [&](int vector) {
+      return columnOf(panel, lane + vector * lanes);
+    });
+  }
+
+  Vals addProducts(const Expr &tile, const Expr &panel, const Position &k,
+                   Vals sums) {
+    Point at = origin.with(frame.depth, k);
+    Expr step = k.value - depth.begin;
+    Vals right;
+    for (auto [vector, column] : llvm::enumerate(columnsOf(panel)))
+      right.push_back(
+          tiling.stagesColumns
+              ? buffers.load(panelStage,
+                             step * tiling.columns + lane +
+                                 static_cast<int64_t>(vector) * lanes,
+                             lanes)
+              : readFactor(evaluator, frame.columnFactor,
+                           at.with(frame.column, column)));
+    for (int row = 0; row < tiling.rows; ++row) {
+      Val left =
+          tiling.stagesRows
+              ? buffers.load(rowStage,
+                             (tile * tiling.rows + row) * rowPitch + step, 1)
+              : readFactor(evaluator, frame.rowFactor,
+                           at.with(frame.row, rowOf(tile, row)));
+      for (int vector = 0; vector < vectors; ++vector) {
+        Val &sum = sums[row * vectors + vector];
+        sum = Reducer::multiplyAdd(left, right[vector], sum);
+      }
+    }
+    return sums;
+  }
+
+  /// The tiles of one panel share out the prefetching of the next.
+  void prefetch(const Expr &tile, const Expr &panel, const Expr &round,
+                int unroll) {
+    const Node *factor = frame.columnFactor;
+    if (typeOf(factor->tensor).getByteCount().max() <=
+            e.target().localBytes / 4 ||
+        classifyAccess(frame, factor->expr, frame.column, lanes).pattern !=
+            Access::Contiguous)
+      return;
+    int64_t tiles = tiling.blockRows / tiling.rows,
+            each = (unroll + tiles - 1) / tiles;
+    int64_t line = 64 / bytesOf(factor->dtype),
+            rounds = tiling.blockDepth / unroll;
+    for (int64_t step = 0; step < each; ++step) {
+      Expr k = (tile * rounds + round) * each + step;
+      if (tiles * each > unroll)
+        k = min(k, tiling.blockDepth - 1);
+      Point at = origin.with(frame.depth, {depth.begin + k, true});
+      for (int64_t column = 0; column < tiling.columns; column += line)
+        evaluator.prefetch(factor,
+                           at.with(frame.column, columnOf(panel + 1, column)));
+    }
+  }
+
+  Vals multiply(const Expr &tile, const Expr &panel) {
+    Walk walk = depth;
+    walk.spread.unroll = 4;
+    return walk.run(
+        indices,
+        Vals(size_t(tiling.rows) * vectors, splat(e.zero(type), lanes)),
+        [&](ArrayRef<Position> steps, ArrayRef<Val> carried) {
+          if (steps.size() > 1 && frame.columnFactor->kind == Node::Load)
+            prefetch(tile, panel, floorDiv(steps[0].value - depth.begin, 4), 4);
+          Vals sums(carried);
+          for (const Position &k : steps)
+            sums = addProducts(tile, panel, k, sums);
+          return sums;
+        });
+  }
+
+  void finish(const Expr &tile, const Expr &panel, Vals sums,
+              const Expr &number, const Expr &blocks) {
+    Expr first = isOneBlock ? 0
+                            : (panel * tiling.blockRows + tile * tiling.rows) *
+                                  tiling.columns;
+    auto placeOf = [&](const Expr &vector) {
+      return first + vector * lanes + lane;
+    };
+    auto storeRows = [&](ArrayRef<Position> positions, ArrayRef<Val> values) {
+      Points points = cross(cross(origin, frame.row, positions), frame.column,
+                            columnsOf(panel));
+      defineSums(evaluator, points, values);
+      evaluator.store(frame.stores, points);
+    };
+    auto isEpilogueWork = [](const Node *node) {
+      return node->kind == Node::Apply;
+    };
+    if (isOneBlock &&
+        llvm::count_if(collectNodes(frame.storedNodes()), isEpilogueWork) <= 2)
+      return storeRows(
+          llvm::map_to_vector(llvm::seq(tiling.rows),
+                              [&](int row) { return rowOf(tile, row); }),
+          sums);
+
+    sums = e.ifElse(
+        indices.emit(number) > 0,
+        [&] {
+          Vals totals;
+          for (auto [vector, sum] : llvm::enumerate(sums))
+            totals.push_back(sum +
+                             buffers.load(partial,
+                                          placeOf(static_cast<int64_t>(vector)),
+                                          lanes));
+          return totals;
+        },
+        [&] { return sums; });
+    for (auto [vector, sum] : llvm::enumerate(sums))
+      buffers.store(partial, placeOf(static_cast<int64_t>(vector)), lanes, sum);
+    e.ifThen(indices.emit(blocks - number) == 1, [&] {
+      indices.forEach(tiling.rows, [&](const Expr &row) {
+        storeRows(rowOf(tile, row),
+                  llvm::map_to_vector(llvm::seq(vectors), [&](int vector) {
+                    return buffers.load(partial,
+                                        placeOf(row * vectors + vector), lanes);
+                  }));
+      });
+    });
+  }
+
+  Evaluator &evaluator;
+  Emitter &e;
+  Indices &indices;
+  Buffers &buffers;
+  const Frame &frame;
+  const Tiling &tiling;
+  Prim type;
+  int lanes, vectors;
+  Expr lane;
+  bool isOneBlock;
+  /// An odd number of cache lines, so that rows fall in different sets.
+  int64_t rowPitch;
+  Array rowStage{}, panelStage{}, partial{};
+  Point origin;
+  Walk rows{}, columns{}, depth{};
+};
+
+} // namespace
+
+Launch emitRegisterTiles(Evaluator &evaluator, const Tiling &tiling) {
+  return RegisterEngine(evaluator, tiling).run();
+}
+
+} // namespace kiln

@@ -1,0 +1,31 @@
+// Each skeleton emits the whole body of a kernel, and says how to launch it.
+#ifndef KILN_LIB_CODEGEN_SKELETONS_H
+#define KILN_LIB_CODEGEN_SKELETONS_H
+
+#include "Walk.h"
+
+namespace kiln {
+
+Launch emitMap(Evaluator &evaluator, const Schedule &schedule);
+Launch emitReduce(Evaluator &evaluator, const Schedule &schedule);
+
+/// The engines of a Contract.
+Launch emitRegisterTiles(Evaluator &evaluator, const Tiling &tiling);
+Launch emitSharedTiles(Evaluator &evaluator, const Tiling &tiling);
+Launch emitWarpgroupTiles(Evaluator &evaluator, const Tiling &tiling);
+
+/// Gives a Contract's anchor the values of these sums.
+void defineSums(Evaluator &evaluator, ArrayRef<Point> points,
+                ArrayRef<Val> sums);
+
+/// A factor of a Contract, as the type that is accumulated; zero past the
+/// depth.
+Val readFactor(Evaluator &evaluator, const Node *factor, const Point &point);
+
+/// The batch, the row block and the column block of a Contract's block
+/// `number`. Those with numbers close together share much of what they read.
+Index locateBlock(const Expr &number, ArrayRef<Expr> counts, int64_t bandRows);
+
+} // namespace kiln
+
+#endif // KILN_LIB_CODEGEN_SKELETONS_H
