@@ -1,25 +1,25 @@
 // The evaluator's names and expressions.
 #include "Constants.h"
-#include "Evaluator.h"
+#include "Elaborator.h"
 #include "Limits.h"
 #include "Operators.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace kiln {
 
-void Evaluator::moveTo(const Node &node) {
+void Elaborator::moveTo(const Phrase &node) {
   if (file)
     builder.location = file->locate(node.token.data(), builder.location);
 }
 
-void Evaluator::checkDepth(const Node &node) {
+void Elaborator::checkDepth(const Phrase &node) {
   builder.spend(1);
   if (depth > limits::recursion)
     failAt(node.token.data(), "calls and expressions go more than {0} deep",
            limits::recursion);
 }
 
-const Datum *Evaluator::findVariable(StringRef name) const {
+const Datum *Elaborator::findVariable(StringRef name) const {
   for (const Scope *scope : {static_cast<const Scope *>(locals), &globals})
     if (scope)
       if (auto found = scope->find(name); found != scope->end())
@@ -28,7 +28,7 @@ const Datum *Evaluator::findVariable(StringRef name) const {
 }
 
 /// Functions have names of their own, so `mean = mean(x)` hides nothing.
-const Function *Evaluator::findFunction(StringRef name) const {
+const Function *Elaborator::findFunction(StringRef name) const {
   if (const Datum *variable = findVariable(name))
     if (const auto *function = variable->getIf<const Function *>())
       return *function;
@@ -36,7 +36,7 @@ const Function *Evaluator::findFunction(StringRef name) const {
   return own ? own : builder.find(name);
 }
 
-const Function &Evaluator::lookUpFunction(StringRef name) const {
+const Function &Elaborator::lookUpFunction(StringRef name) const {
   if (const Function *function = findFunction(name))
     return *function;
   auto known = llvm::to_vector(functions.keys());
@@ -44,12 +44,12 @@ const Function &Evaluator::lookUpFunction(StringRef name) const {
   fail("unknown function '{0}'{1}", name, suggest(name, known));
 }
 
-std::string Evaluator::evaluateName(const Node &name) {
+std::string Elaborator::evaluateName(const Phrase &name) {
   return (name.children.empty() ? name.value : evaluate(name[0])).str();
 }
 
-const Datum &Evaluator::lookUpVariable(StringRef name,
-                                       const char *where) const {
+const Datum &Elaborator::lookUpVariable(StringRef name,
+                                        const char *where) const {
   if (const Datum *value = findVariable(name))
     return *value;
   auto known = llvm::to_vector(globals.keys());
@@ -61,7 +61,7 @@ const Datum &Evaluator::lookUpVariable(StringRef name,
   failAt(where, "unknown name '{0}'{1}", name, suggest(name, known));
 }
 
-Datum Evaluator::evaluateVariable(const Node &node) {
+Datum Elaborator::evaluateVariable(const Phrase &node) {
   std::string name = evaluateName(node);
   if (!findVariable(name)) {
     if (const Function *function = findFunction(name))
@@ -72,9 +72,9 @@ Datum Evaluator::evaluateVariable(const Node &node) {
   return lookUpVariable(name, node.token.data());
 }
 
-Datum Evaluator::evaluateText(const Node &node) {
+Datum Elaborator::evaluateText(const Phrase &node) {
   std::string text;
-  for (const Node &child : node.children) {
+  for (const Phrase &child : node.children) {
     Datum piece = evaluate(child);
     builder.spend(piece.weight());
     text += piece.str();
@@ -85,14 +85,14 @@ Datum Evaluator::evaluateText(const Node &node) {
   return text;
 }
 
-Datum Evaluator::evaluateItems(ArrayRef<Node> nodes) {
+Datum Elaborator::evaluateItems(ArrayRef<Phrase> nodes) {
   std::vector<Datum> items;
-  for (const Node &node : nodes)
+  for (const Phrase &node : nodes)
     items.push_back(evaluate(node));
   return List(std::move(items));
 }
 
-static bool toCondition(const Datum &value, const Node &node) {
+static bool toCondition(const Datum &value, const Phrase &node) {
   if (const auto *flag = value.getIf<bool>())
     return *flag;
   if (value.is<Value>())
@@ -102,13 +102,13 @@ static bool toCondition(const Datum &value, const Node &node) {
          value.describe());
 }
 
-bool Evaluator::evaluateCondition(const Node &node) {
+bool Elaborator::evaluateCondition(const Phrase &node) {
   return toCondition(evaluate(node), node);
 }
 
-Datum Evaluator::evaluateChain(const Node &node) {
+Datum Elaborator::evaluateChain(const Phrase &node) {
   Datum value = evaluate(node[0]);
-  for (const Node &link : node.from(1)) {
+  for (const Phrase &link : node.from(1)) {
     StringRef symbol = *link.value.getIf<std::string>();
     if (symbol == "and" || symbol == "or") {
       if (toCondition(value, link) == (symbol == "or"))
@@ -123,13 +123,13 @@ Datum Evaluator::evaluateChain(const Node &node) {
   return value;
 }
 
-Datum Evaluator::evaluateCall(const Node &node) {
+Datum Elaborator::evaluateCall(const Phrase &node) {
   std::string name = evaluateName(node[0]);
   moveTo(node);
   const Function &function = lookUpFunction(name);
   std::vector<Argument> arguments;
-  for (const Node &argument : node.from(1))
-    if (argument.kind == Node::Named)
+  for (const Phrase &argument : node.from(1))
+    if (argument.kind == Phrase::Named)
       arguments.push_back({evaluate(argument[0]), argument.value.str()});
     else
       arguments.push_back({evaluate(argument)});
@@ -140,7 +140,7 @@ Datum Evaluator::evaluateCall(const Node &node) {
   return function.body(function.bind(arguments));
 }
 
-Datum Evaluator::evaluateProperty(const Node &node) {
+Datum Elaborator::evaluateProperty(const Phrase &node) {
   Datum base = evaluate(node[0]);
   moveTo(node);
   StringRef name = node.token;
@@ -154,13 +154,13 @@ Datum Evaluator::evaluateProperty(const Node &node) {
   fail("a tensor has shape, dtype and rank, but no '{0}'", name);
 }
 
-Datum Evaluator::evaluateSubscripted(const Node &node) {
+Datum Elaborator::evaluateSubscripted(const Phrase &node) {
   Datum base = evaluate(node[0]);
   std::vector<Subscript> subscripts;
-  for (const Node &entry : node.from(1)) {
-    if (entry.kind == Node::Ellipsis)
+  for (const Phrase &entry : node.from(1)) {
+    if (entry.kind == Phrase::Ellipsis)
       subscripts.push_back({Subscript::Ellipsis});
-    else if (entry.kind == Node::Range)
+    else if (entry.kind == Phrase::Range)
       subscripts.push_back({Subscript::Range, evaluate(entry[0]),
                             evaluate(entry[1]), evaluate(entry[2])});
     else if (Datum position = evaluate(entry); position.is<None>())
@@ -172,35 +172,35 @@ Datum Evaluator::evaluateSubscripted(const Node &node) {
   return applySubscripts(builder, base, subscripts);
 }
 
-Datum Evaluator::evaluate(const Node &node) {
+Datum Elaborator::evaluate(const Phrase &node) {
   llvm::SaveAndRestore deeper(depth, depth + 1);
   checkDepth(node);
   switch (node.kind) {
-  case Node::Literal:
+  case Phrase::Literal:
     builder.spend(node.value.weight() - 1);
     return node.value;
-  case Node::Name:
+  case Phrase::Name:
     return evaluateVariable(node);
-  case Node::Text:
+  case Phrase::Text:
     return evaluateText(node);
-  case Node::Items:
+  case Phrase::Items:
     return evaluateItems(node.children);
-  case Node::Unary: {
+  case Phrase::Unary: {
     if (node.token == "not")
       return !evaluateCondition(node[0]);
     Datum operand = evaluate(node[0]);
     moveTo(node);
     return applyUnary(builder, node.token, operand);
   }
-  case Node::Chain:
+  case Phrase::Chain:
     return evaluateChain(node);
-  case Node::Conditional:
+  case Phrase::Conditional:
     return evaluate(node[evaluateCondition(node[0]) ? 1 : 2]);
-  case Node::Call:
+  case Phrase::Call:
     return evaluateCall(node);
-  case Node::Property:
+  case Phrase::Property:
     return evaluateProperty(node);
-  case Node::Subscripted:
+  case Phrase::Subscripted:
     return evaluateSubscripted(node);
   default:
     // Only a type's brackets let a range or `...` come this far.
@@ -208,7 +208,7 @@ Datum Evaluator::evaluate(const Node &node) {
   }
 }
 
-Datum Evaluator::evaluate(StringRef expression) {
+Datum Elaborator::evaluate(StringRef expression) {
   return evaluate(parseExpression(expression));
 }
 

@@ -1,5 +1,5 @@
 // Reads the format of docs/schema/program.schema.json.
-#include "Evaluator.h"
+#include "Elaborator.h"
 #include "JSONSyntax.h"
 #include "Readers.h"
 #include "llvm/ADT/StringExtras.h"
@@ -212,7 +212,7 @@ private:
 
   const SourceFile &file;
   Builder &builder;
-  Evaluator evaluator;
+  Elaborator evaluator;
 };
 
 } // namespace

@@ -59,8 +59,8 @@ static char takeEscape(StringRef &rest) {
   return static_cast<char>(code);
 }
 
-Node parseQuoted(StringRef token) {
-  Node text{Node::Text, token};
+Phrase parseQuoted(StringRef token) {
+  Phrase text{Phrase::Text, token};
   std::string piece;
   for (StringRef rest = token.drop_front().drop_back(); !rest.empty();) {
     if (rest.consume_front("\\")) {
@@ -73,7 +73,7 @@ Node parseQuoted(StringRef token) {
       if (close == StringRef::npos)
         failAt(rest.data() - 1, "{0}",
                "this '{' is never closed; a brace is written {{");
-      text.children.push_back({Node::Literal, token, std::move(piece)});
+      text.children.push_back({Phrase::Literal, token, std::move(piece)});
       text.children.push_back(parseExpression(rest.take_front(close)));
       piece.clear();
       rest = rest.drop_front(close + 1);
@@ -82,7 +82,7 @@ Node parseQuoted(StringRef token) {
       rest = rest.drop_front();
     }
   }
-  Node last{Node::Literal, token, std::move(piece)};
+  Phrase last{Phrase::Literal, token, std::move(piece)};
   if (text.children.empty())
     return last;
   text.children.push_back(std::move(last));

@@ -11,7 +11,7 @@ bool isKeyword(StringRef word);
 std::optional<Datum> findLiteralWord(StringRef word);
 Datum parseNumeral(StringRef token);
 /// A Literal, or a Text if the token has `{expressions}` in it.
-Node parseQuoted(StringRef token);
+Phrase parseQuoted(StringRef token);
 
 } // namespace kiln
 

@@ -1,6 +1,6 @@
 // Turns each op's signature into a function of the library.
 #include "Constants.h"
-#include "Evaluator.h"
+#include "Elaborator.h"
 #include "Numbers.h"
 #include "Operators.h"
 #include "llvm/ADT/StringExtras.h"
@@ -170,7 +170,7 @@ static std::vector<Parameter> makeParameters(Builder &builder,
   for (const Param &param : signature.params) {
     Parameter &parameter = parameters.emplace_back(Parameter{param.name.str()});
     if (!param.defaultValue.empty())
-      parameter.defaultValue = Evaluator(builder).evaluate(param.defaultValue);
+      parameter.defaultValue = Elaborator(builder).evaluate(param.defaultValue);
     if (param.kind == Param::Text)
       parameter.kind = Parameter::Text;
   }

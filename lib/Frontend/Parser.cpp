@@ -40,14 +40,14 @@ Level levelOf(StringRef symbol) {
 
 /// Unlike an initialiser list, moves the children.
 template <typename... Children>
-Node make(Node::Kind kind, StringRef token, Children... children) {
-  Node node{kind, token};
+Phrase make(Phrase::Kind kind, StringRef token, Children... children) {
+  Phrase node{kind, token};
   (node.children.push_back(std::move(children)), ...);
   return node;
 }
 
-Node makeOperator(StringRef token, StringRef symbol, Node operand) {
-  Node node = make(Node::Operator, token, std::move(operand));
+Phrase makeOperator(StringRef token, StringRef symbol, Phrase operand) {
+  Phrase node = make(Phrase::Operator, token, std::move(operand));
   node.value = symbol.str();
   return node;
 }
@@ -56,10 +56,10 @@ class Parser {
 public:
   explicit Parser(StringRef text) : text(text), tokens(tokenize(text)) {}
 
-  Node parseProgram() { return parseStatements(Token::End); }
+  Phrase parseProgram() { return parseStatements(Token::End); }
 
-  Node parseLoneExpression() {
-    Node node = parseExpression();
+  Phrase parseLoneExpression() {
+    Phrase node = parseExpression();
     accept(Token::Newline);
     if (peek().kind != Token::End)
       expected("the end of the expression");
@@ -96,8 +96,8 @@ private:
   }
 
   /// Parses entries up to `close`; a comma may follow the last.
-  void parseEntries(Node &list, StringRef close,
-                    function_ref<Node()> parseEntry) {
+  void parseEntries(Phrase &list, StringRef close,
+                    function_ref<Phrase()> parseEntry) {
     while (!accept(close)) {
       list.children.push_back(parseEntry());
       if (!accept(",") && !at(close))
@@ -111,23 +111,23 @@ private:
            (token.kind == Token::Word && !isKeyword(token.text));
   }
 
-  Node parseName() {
+  Phrase parseName() {
     if (!atName() || findLiteralWord(peek().text))
       expected("a name");
     bool quoted = peek().kind == Token::QuotedName;
     StringRef token = take();
     if (!quoted)
-      return {Node::Name, token, token.str()};
-    Node name = parseQuoted(token);
-    if (name.kind == Node::Text)
-      return make(Node::Name, token, std::move(name));
-    name.kind = Node::Name;
+      return {Phrase::Name, token, token.str()};
+    Phrase name = parseQuoted(token);
+    if (name.kind == Phrase::Text)
+      return make(Phrase::Name, token, std::move(name));
+    name.kind = Phrase::Name;
     return name;
   }
 
   /// A name that must be known before anything is evaluated.
-  Node parseFixedName() {
-    Node name = parseName();
+  Phrase parseFixedName() {
+    Phrase name = parseName();
     if (!name.children.empty())
       failAt(name.token.data(), "this name cannot be interpolated");
     return name;
@@ -139,28 +139,28 @@ private:
            peek(1).text.begin() == peek().text.end();
   }
 
-  Node parseArgument() {
+  Phrase parseArgument() {
     if (!atName() || peek(1).text != "=")
       return parseExpression();
     return parseNamed();
   }
 
-  Node parseNamed() {
-    Node named = parseFixedName();
-    named.kind = Node::Named;
+  Phrase parseNamed() {
+    Phrase named = parseFixedName();
+    named.kind = Phrase::Named;
     if (accept("="))
       named.children.push_back(parseExpression());
     return named;
   }
 
-  Node parseCall(Node name) {
+  Phrase parseCall(Phrase name) {
     StringRef token = name.token;
-    Node call = make(Node::Call, token, std::move(name));
+    Phrase call = make(Phrase::Call, token, std::move(name));
     expect("(");
     parseEntries(call, ")", [&] {
-      Node argument = parseArgument();
-      if (argument.kind != Node::Named &&
-          call.children.back().kind == Node::Named)
+      Phrase argument = parseArgument();
+      if (argument.kind != Phrase::Named &&
+          call.children.back().kind == Phrase::Named)
         failAt(argument.token.data(),
                "an argument by position cannot follow one by name");
       return argument;
@@ -168,23 +168,23 @@ private:
     return call;
   }
 
-  Node parsePrimary() {
+  Phrase parsePrimary() {
     StringRef token = peek().text;
     if (accept(Token::Numeral))
-      return {Node::Literal, token, parseNumeral(token)};
+      return {Phrase::Literal, token, parseNumeral(token)};
     if (accept(Token::String))
       return parseQuoted(token);
     if (std::optional<Datum> value = findLiteralWord(token))
-      return {Node::Literal, take(), *value};
+      return {Phrase::Literal, take(), *value};
     if (atLogicalCall())
-      return parseCall({Node::Name, take(), token.str()});
+      return parseCall({Phrase::Name, take(), token.str()});
     if (atName()) {
-      Node name = parseName();
+      Phrase name = parseName();
       return at("(") ? parseCall(std::move(name)) : name;
     }
     if (!accept("(") && !accept("["))
       expected("an expression");
-    Node list{Node::Items, token};
+    Phrase list{Phrase::Items, token};
     parseEntries(list, token == "(" ? ")" : "]",
                  [&] { return parseExpression(); });
     if (token == "(" && list.children.size() == 1 &&
@@ -193,54 +193,55 @@ private:
     return list;
   }
 
-  Node parseSubscript() {
+  Phrase parseSubscript() {
     StringRef token = peek().text;
     if (accept("..."))
-      return {Node::Ellipsis, token};
-    Node start = at(":") ? Node() : parseExpression();
+      return {Phrase::Ellipsis, token};
+    Phrase start = at(":") ? Phrase() : parseExpression();
     if (!at(":"))
       return start;
-    Node range = make(Node::Range, token, std::move(start), Node(), Node());
+    Phrase range =
+        make(Phrase::Range, token, std::move(start), Phrase(), Phrase());
     for (size_t part = 1; part < 3 && accept(":"); ++part)
       if (!at(":") && !at(",") && !at("]"))
         range.children[part] = parseExpression();
     return range;
   }
 
-  Node parsePostfix() {
+  Phrase parsePostfix() {
     llvm::SaveAndRestore outer(depth);
-    Node node = parsePrimary();
+    Phrase node = parsePrimary();
     while (at("[") || at(".")) {
       deepen();
       if (accept(".")) {
-        node = make(Node::Property, parseFixedName().token, std::move(node));
+        node = make(Phrase::Property, parseFixedName().token, std::move(node));
         continue;
       }
-      node = make(Node::Subscripted, take(), std::move(node));
+      node = make(Phrase::Subscripted, take(), std::move(node));
       parseEntries(node, "]", [&] { return parseSubscript(); });
     }
     return node;
   }
 
   /// An operand of the operators at `least` or above.
-  Node parseOperand(Level least) {
+  Phrase parseOperand(Level least) {
     llvm::SaveAndRestore outer(depth);
     bool negated = least <= Not && at("not") && !atLogicalCall();
     if (negated || at("-") || at("+") || at("~")) {
       deepen();
       StringRef token = take();
-      return make(Node::Unary, token, parseOperators(negated ? Not : Prefix));
+      return make(Phrase::Unary, token, parseOperators(negated ? Not : Prefix));
     }
-    Node base = parsePostfix();
+    Phrase base = parsePostfix();
     if (!at("**"))
       return base;
     deepen();
     StringRef token = take();
-    return make(Node::Chain, token, std::move(base),
+    return make(Phrase::Chain, token, std::move(base),
                 makeOperator(token, token, parseOperand(Prefix)));
   }
 
-  Node parseComparison(Node left) {
+  Phrase parseComparison(Phrase left) {
     StringRef token = take(), symbol = token;
     bool negated = token == "not";
     if (negated) {
@@ -249,22 +250,22 @@ private:
     } else if (token == "is") {
       symbol = accept("not") ? "!=" : "==";
     }
-    Node chain = make(Node::Chain, token, std::move(left),
-                      makeOperator(token, symbol, parseOperators(BitOr)));
+    Phrase chain = make(Phrase::Chain, token, std::move(left),
+                        makeOperator(token, symbol, parseOperators(BitOr)));
     if (levelOf(peek().text) == Comparison)
       failAt(peek().text.data(),
              "comparisons do not chain; write (a < b) & (b < c)");
-    return negated ? make(Node::Unary, token, std::move(chain)) : chain;
+    return negated ? make(Phrase::Unary, token, std::move(chain)) : chain;
   }
 
-  Node parseOperators(Level least) {
-    Node node = parseOperand(least);
+  Phrase parseOperators(Level least) {
+    Phrase node = parseOperand(least);
     for (Level level; (level = levelOf(peek().text)) >= least;) {
       if (level == Comparison) {
         node = parseComparison(std::move(node));
         continue;
       }
-      node = make(Node::Chain, peek().text, std::move(node));
+      node = make(Phrase::Chain, peek().text, std::move(node));
       while (levelOf(peek().text) == level) {
         StringRef token = take();
         node.children.push_back(makeOperator(
@@ -274,75 +275,75 @@ private:
     return node;
   }
 
-  Node parseExpression() {
+  Phrase parseExpression() {
     llvm::SaveAndRestore outer(depth);
     deepen();
-    Node node = parseOperators(Or);
+    Phrase node = parseOperators(Or);
     if (!at("if"))
       return node;
     StringRef token = take();
-    Node condition = parseOperators(Or);
+    Phrase condition = parseOperators(Or);
     expect("else");
-    return make(Node::Conditional, token, std::move(condition), std::move(node),
-                parseExpression());
+    return make(Phrase::Conditional, token, std::move(condition),
+                std::move(node), parseExpression());
   }
 
   /// One entry, or with commas a list of them.
-  Node parseSeveral(Node (Parser::*parseEntry)()) {
+  Phrase parseSeveral(Phrase (Parser::*parseEntry)()) {
     StringRef token = peek().text;
-    Node first = (this->*parseEntry)();
+    Phrase first = (this->*parseEntry)();
     if (!at(","))
       return first;
-    Node list = make(Node::Items, token, std::move(first));
+    Phrase list = make(Phrase::Items, token, std::move(first));
     while (accept(","))
       list.children.push_back((this->*parseEntry)());
     return list;
   }
-  Node parseTarget() { return parseSeveral(&Parser::parseName); }
-  Node parseValue() { return parseSeveral(&Parser::parseExpression); }
+  Phrase parseTarget() { return parseSeveral(&Parser::parseName); }
+  Phrase parseValue() { return parseSeveral(&Parser::parseExpression); }
 
-  Node parseType() {
+  Phrase parseType() {
     expect(":");
-    Node type = parsePostfix();
-    if (type.kind != Node::Subscripted)
+    Phrase type = parsePostfix();
+    if (type.kind != Phrase::Subscripted)
       expected("a shape in brackets, as in f32[8, 3] or f32[]");
     return type;
   }
 
-  Node parseAfter(StringRef word) {
-    return accept(word) ? parseExpression() : Node();
+  Phrase parseAfter(StringRef word) {
+    return accept(word) ? parseExpression() : Phrase();
   }
 
-  Node parseDim() {
-    Node name = parseFixedName();
+  Phrase parseDim() {
+    Phrase name = parseFixedName();
     bool fixed = accept("=");
     if (!fixed && !accept("in"))
       expected("'in' and bounds, or '=' and a size");
-    Node least = parseExpression();
+    Phrase least = parseExpression();
     if (!fixed)
       expect("..");
-    return make(Node::Dim, name.token, name, least,
+    return make(Phrase::Dim, name.token, name, least,
                 fixed ? least : parseExpression());
   }
 
-  Node parseDeclaration(StringRef word) {
+  Phrase parseDeclaration(StringRef word) {
     if (word == "dim")
       return parseDim();
     StringRef token = peek().text;
     if (word == "output") {
-      Node target = parseTarget();
-      Node node = make(Node::Output, token, target,
-                       accept("=") ? parseValue() : target);
+      Phrase target = parseTarget();
+      Phrase node = make(Phrase::Output, token, target,
+                         accept("=") ? parseValue() : target);
       node.value = accept("column_major");
       return node;
     }
     if (word == "param") {
-      Node name = parseFixedName();
+      Phrase name = parseFixedName();
       expect("=");
-      return make(Node::Param, token, std::move(name), parseExpression());
+      return make(Phrase::Param, token, std::move(name), parseExpression());
     }
-    Node node =
-        make(word == "input" ? Node::Input : Node::Weight, token, parseName());
+    Phrase node = make(word == "input" ? Phrase::Input : Phrase::Weight, token,
+                       parseName());
     node.children.push_back(parseType());
     if (word == "input") {
       bool columnMajor = accept("column_major");
@@ -355,34 +356,34 @@ private:
     return node;
   }
 
-  Node parseAssignment() {
+  Phrase parseAssignment() {
     if (!atName())
       expected("a statement");
-    Node target = parseTarget();
+    Phrase target = parseTarget();
     StringRef token = peek().text;
     if (accept("+=") || accept("-=") || accept("*=") || accept("/="))
-      return make(Node::Assign, token, target,
-                  make(Node::Chain, token, target,
+      return make(Phrase::Assign, token, target,
+                  make(Phrase::Chain, token, target,
                        makeOperator(token, token.drop_back(), parseValue())));
-    if (target.kind == Node::Name && atName())
+    if (target.kind == Phrase::Name && atName())
       failAt(target.token.data(), "unknown statement '{0}'{1}", target.token,
              suggest(target.token, declarations));
     expect("=");
-    return make(Node::Assign, token, std::move(target), parseValue());
+    return make(Phrase::Assign, token, std::move(target), parseValue());
   }
 
-  Node parseSimpleStatement() {
+  Phrase parseSimpleStatement() {
     StringRef word = peek().text;
-    Node node;
+    Phrase node;
     // These words stay free as names: `weight = 2` is an assignment.
     if (llvm::is_contained(declarations, word) && atName(1)) {
       node = parseDeclaration(take());
     } else if (accept("return")) {
       if (!inFunction)
         failAt(word.data(), "'return' is outside a function");
-      node = make(Node::Return, word, parseValue());
+      node = make(Phrase::Return, word, parseValue());
     } else if (accept("assert")) {
-      node = make(Node::Assert, word, parseExpression());
+      node = make(Phrase::Assert, word, parseExpression());
       node.children.push_back(parseAfter(","));
     } else {
       node = parseAssignment();
@@ -392,12 +393,12 @@ private:
     return node;
   }
 
-  Node parseBlock() {
+  Phrase parseBlock() {
     llvm::SaveAndRestore outer(depth);
     deepen();
     expect(":");
     if (!accept(Token::Newline))
-      return make(Node::Block, peek().text, parseSimpleStatement());
+      return make(Phrase::Block, peek().text, parseSimpleStatement());
     if (!accept(Token::Indent))
       expected("an indented block");
     return parseStatements(Token::Dedent);
@@ -417,11 +418,11 @@ private:
     return comment;
   }
 
-  Node parseDef(StringRef keyword) {
+  Phrase parseDef(StringRef keyword) {
     if (inFunction)
       failAt(keyword.data(), "a function cannot be defined inside another");
     llvm::SaveAndRestore outer(inFunction, true);
-    Node def = make(Node::Def, keyword, parseFixedName(), Node());
+    Phrase def = make(Phrase::Def, keyword, parseFixedName(), Phrase());
     def.value = commentBefore(keyword);
     expect("(");
     parseEntries(def, ")", [&] { return parseNamed(); });
@@ -429,32 +430,32 @@ private:
     return def;
   }
 
-  Node parseFor(StringRef keyword) {
-    Node target = parseTarget();
+  Phrase parseFor(StringRef keyword) {
+    Phrase target = parseTarget();
     expect("in");
-    Node values = parseExpression();
+    Phrase values = parseExpression();
     if (accept(".."))
-      values = make(Node::Range, keyword, std::move(values), parseExpression(),
-                    Node());
-    return make(Node::For, keyword, std::move(target), std::move(values),
+      values = make(Phrase::Range, keyword, std::move(values),
+                    parseExpression(), Phrase());
+    return make(Phrase::For, keyword, std::move(target), std::move(values),
                 parseBlock());
   }
 
-  Node parseIf(StringRef keyword) {
-    Node node{Node::If, keyword};
+  Phrase parseIf(StringRef keyword) {
+    Phrase node{Phrase::If, keyword};
     do {
       node.children.push_back(parseExpression());
       node.children.push_back(parseBlock());
     } while (accept("elif"));
     if (at("else")) {
-      node.children.push_back({Node::Literal, take(), true});
+      node.children.push_back({Phrase::Literal, take(), true});
       node.children.push_back(parseBlock());
     }
     return node;
   }
 
-  Node parseStatements(Token::Kind close) {
-    Node block{Node::Block, peek().text};
+  Phrase parseStatements(Token::Kind close) {
+    Phrase block{Phrase::Block, peek().text};
     while (!accept(close)) {
       StringRef word = peek().text;
       block.children.push_back(accept("def")   ? parseDef(word)
@@ -476,9 +477,9 @@ private:
 
 } // namespace
 
-Node parseProgram(StringRef text) { return Parser(text).parseProgram(); }
+Phrase parseProgram(StringRef text) { return Parser(text).parseProgram(); }
 
-Node parseExpression(StringRef text) {
+Phrase parseExpression(StringRef text) {
   return Parser(text.ltrim()).parseLoneExpression();
 }
 

@@ -1,5 +1,5 @@
 // Builds Prelude.kiln into the compiler.
-#include "Evaluator.h"
+#include "Elaborator.h"
 
 namespace kiln {
 
@@ -8,9 +8,9 @@ static constexpr char preludeText[] = {
 };
 
 void definePrelude(Builder &builder) {
-  static const Node program =
+  static const Phrase program =
       parseProgram(StringRef(preludeText, sizeof preludeText));
-  auto evaluator = std::make_shared<Evaluator>(builder);
+  auto evaluator = std::make_shared<Elaborator>(builder);
   evaluator->run(program);
   for (const Function &function : evaluator->definitions()) {
     if (function.name.starts_with('_'))

@@ -1,17 +1,17 @@
 // The evaluator's statements.
-#include "Evaluator.h"
+#include "Elaborator.h"
 #include "Limits.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace kiln {
 
-void Evaluator::assign(StringRef name, Datum value) {
+void Elaborator::assign(StringRef name, Datum value) {
   (locals ? *locals : globals)[name] = std::move(value);
 }
 
-void Evaluator::assign(const Node &target, const Datum &value,
-                       const Node *output) {
-  if (target.kind == Node::Name) {
+void Elaborator::assign(const Phrase &target, const Datum &value,
+                        const Phrase *output) {
+  if (target.kind == Phrase::Name) {
     std::string name = evaluateName(target);
     if (output) {
       moveTo(target);
@@ -28,7 +28,7 @@ void Evaluator::assign(const Node &target, const Datum &value,
     assign(part, entry, output);
 }
 
-void Evaluator::declareParam(StringRef name, Datum value) {
+void Elaborator::declareParam(StringRef name, Datum value) {
   auto given = builder.overrides.params.find(name.str());
   if (given == builder.overrides.params.end())
     return assign(name, std::move(value));
@@ -41,26 +41,26 @@ void Evaluator::declareParam(StringRef name, Datum value) {
   }
 }
 
-TensorType Evaluator::evaluateType(const Node &node) {
+TensorType Elaborator::evaluateType(const Phrase &node) {
   Datum dtype = evaluate(node[0]), extents = evaluateItems(node.from(1));
   moveTo(node[0]);
   DType element = dtype.toDType("the type");
   return builder.makeType(element, extents.toShape("an extent"));
 }
 
-void Evaluator::declare(const Node &node) {
+void Elaborator::declare(const Phrase &node) {
   std::string name = evaluateName(node[0]);
-  bool typed = node.kind == Node::Input || node.kind == Node::Weight;
+  bool typed = node.kind == Phrase::Input || node.kind == Phrase::Weight;
   TensorType type = typed ? evaluateType(node[1]) : TensorType();
   Datum list = evaluateItems(node.from(typed ? 2 : 1));
   ArrayRef<Datum> parts = list.entries();
   moveTo(node);
-  if (node.kind == Node::Param)
+  if (node.kind == Phrase::Param)
     return declareParam(name, parts[0]);
-  if (node.kind == Node::Input)
+  if (node.kind == Phrase::Input)
     return assign(name, builder.declareInput(name, type, parts[0],
                                              *node.value.getIf<bool>()));
-  if (node.kind == Node::Dim)
+  if (node.kind == Phrase::Dim)
     return assign(name, builder.declareDim(name, parts[0].toInt("a bound"),
                                            parts[1].toInt("a bound")));
   StringRef path = parts[0].is<None>() ? "" : parts[0].toText("the file");
@@ -68,9 +68,9 @@ void Evaluator::declare(const Node &node) {
   assign(name, builder.declareWeight(name, type, path, key));
 }
 
-void Evaluator::define(const Node &node) {
+void Elaborator::define(const Phrase &node) {
   Function function{evaluateName(node[0]), {}, node.value.str()};
-  for (const Node &declared : node.from(2)) {
+  for (const Phrase &declared : node.from(2)) {
     Parameter parameter{declared.value.str()};
     builder.spend(std::ssize(function.parameters));
     if (function.findParameter(parameter.name))
@@ -90,7 +90,7 @@ void Evaluator::define(const Node &node) {
   functions[stored.name] = &stored;
 }
 
-Datum Evaluator::invoke(const Node &def, ArrayRef<Datum> arguments) {
+Datum Elaborator::invoke(const Phrase &def, ArrayRef<Datum> arguments) {
   Scope scope;
   for (auto [parameter, value] : llvm::zip_equal(def.from(2), arguments))
     scope[parameter.value.str()] = value;
@@ -110,8 +110,8 @@ Datum Evaluator::invoke(const Node &def, ArrayRef<Datum> arguments) {
   return *result;
 }
 
-std::optional<Datum> Evaluator::executeFor(const Node &node) {
-  bool counted = node[1].kind == Node::Range;
+std::optional<Datum> Elaborator::executeFor(const Phrase &node) {
+  bool counted = node[1].kind == Phrase::Range;
   Datum values = counted ? evaluateItems(node[1].children) : evaluate(node[1]);
   moveTo(node);
   ArrayRef<Datum> entries = values.toList("the loop");
@@ -131,34 +131,34 @@ std::optional<Datum> Evaluator::executeFor(const Node &node) {
   return std::nullopt;
 }
 
-std::optional<Datum> Evaluator::execute(const Node &node) {
+std::optional<Datum> Elaborator::execute(const Phrase &node) {
   llvm::SaveAndRestore deeper(depth, depth + 1);
   moveTo(node);
   checkDepth(node);
   switch (node.kind) {
-  case Node::Block:
-    for (const Node &statement : node.children)
+  case Phrase::Block:
+    for (const Phrase &statement : node.children)
       if (std::optional<Datum> result = execute(statement))
         return result;
     break;
-  case Node::Assign:
-  case Node::Output:
+  case Phrase::Assign:
+  case Phrase::Output:
     assign(node[0], evaluate(node[1]),
-           node.kind == Node::Output ? &node : nullptr);
+           node.kind == Phrase::Output ? &node : nullptr);
     break;
-  case Node::Def:
+  case Phrase::Def:
     define(node);
     break;
-  case Node::For:
+  case Phrase::For:
     return executeFor(node);
-  case Node::If:
+  case Phrase::If:
     for (size_t branch = 0; branch < node.children.size(); branch += 2)
       if (evaluateCondition(node[branch]))
         return execute(node[branch + 1]);
     break;
-  case Node::Return:
+  case Phrase::Return:
     return evaluate(node[0]);
-  case Node::Assert:
+  case Phrase::Assert:
     if (!evaluateCondition(node[0])) {
       Datum message = evaluate(node[1]);
       failAt(node.token.data(), "{0}",

@@ -9,7 +9,7 @@ namespace kiln {
 /// Each kind's comment lists its children. A part that the program leaves out
 /// is the literal none. Runs of operators and of `elif`s are flat, so the tree
 /// is no deeper than the text is nested.
-struct Node {
+struct Phrase {
   enum Kind : uint8_t {
     // Expressions.
     Literal,     ///< `value` is all of it.
@@ -44,17 +44,17 @@ struct Node {
   /// The token that messages point to: an operator, a name or a keyword.
   StringRef token;
   Datum value;
-  std::vector<Node> children;
+  std::vector<Phrase> children;
 
-  const Node &operator[](size_t position) const { return children[position]; }
-  ArrayRef<Node> from(size_t position) const {
+  const Phrase &operator[](size_t position) const { return children[position]; }
+  ArrayRef<Phrase> from(size_t position) const {
     return ArrayRef(children).drop_front(position);
   }
 };
 
 /// Both trees point into `text`.
-Node parseProgram(StringRef text);
-Node parseExpression(StringRef text);
+Phrase parseProgram(StringRef text);
+Phrase parseExpression(StringRef text);
 
 /// The text that reads back as this string, and as this name.
 std::string spellString(StringRef text);

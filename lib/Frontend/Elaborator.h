@@ -1,7 +1,7 @@
 // Runs a syntax tree. Loops, branches and calls all happen now, and what is
 // left behind in the builder is a straight line of ops.
-#ifndef KILN_LIB_FRONTEND_EVALUATOR_H
-#define KILN_LIB_FRONTEND_EVALUATOR_H
+#ifndef KILN_LIB_FRONTEND_ELABORATOR_H
+#define KILN_LIB_FRONTEND_ELABORATOR_H
 
 #include "Builder.h"
 #include "Syntax.h"
@@ -10,15 +10,15 @@
 
 namespace kiln {
 
-class Evaluator {
+class Elaborator {
 public:
   /// Ops take their locations from `file`. Text from elsewhere, such as the
   /// prelude, leaves the builder's location where the user's file put it.
-  explicit Evaluator(Builder &builder, const SourceFile *file = nullptr)
+  explicit Elaborator(Builder &builder, const SourceFile *file = nullptr)
       : builder(builder), file(file) {}
 
   /// Runs a whole program, which must outlive the functions that it defines.
-  void run(const Node &program) { execute(program); }
+  void run(const Phrase &program) { execute(program); }
   Datum evaluate(StringRef expression);
 
   const Datum *findVariable(StringRef name) const;
@@ -34,30 +34,30 @@ public:
 private:
   using Scope = llvm::StringMap<Datum>;
 
-  void moveTo(const Node &node);
-  void checkDepth(const Node &node);
+  void moveTo(const Phrase &node);
+  void checkDepth(const Phrase &node);
   const Function *findFunction(StringRef name) const;
 
-  Datum evaluate(const Node &node);
-  bool evaluateCondition(const Node &node);
-  std::string evaluateName(const Node &name);
-  Datum evaluateVariable(const Node &name);
-  Datum evaluateText(const Node &node);
-  Datum evaluateItems(ArrayRef<Node> items);
-  Datum evaluateChain(const Node &node);
-  Datum evaluateCall(const Node &node);
-  Datum evaluateProperty(const Node &node);
-  Datum evaluateSubscripted(const Node &node);
-  TensorType evaluateType(const Node &node);
+  Datum evaluate(const Phrase &node);
+  bool evaluateCondition(const Phrase &node);
+  std::string evaluateName(const Phrase &name);
+  Datum evaluateVariable(const Phrase &name);
+  Datum evaluateText(const Phrase &node);
+  Datum evaluateItems(ArrayRef<Phrase> items);
+  Datum evaluateChain(const Phrase &node);
+  Datum evaluateCall(const Phrase &node);
+  Datum evaluateProperty(const Phrase &node);
+  Datum evaluateSubscripted(const Phrase &node);
+  TensorType evaluateType(const Phrase &node);
 
   /// These give a value once a `return` is reached.
-  std::optional<Datum> execute(const Node &node);
-  std::optional<Datum> executeFor(const Node &node);
-  void assign(const Node &target, const Datum &value,
-              const Node *output = nullptr);
-  void declare(const Node &node);
-  void define(const Node &node);
-  Datum invoke(const Node &def, ArrayRef<Datum> arguments);
+  std::optional<Datum> execute(const Phrase &node);
+  std::optional<Datum> executeFor(const Phrase &node);
+  void assign(const Phrase &target, const Datum &value,
+              const Phrase *output = nullptr);
+  void declare(const Phrase &node);
+  void define(const Phrase &node);
+  Datum invoke(const Phrase &def, ArrayRef<Datum> arguments);
 
   Builder &builder;
   const SourceFile *file;
@@ -72,4 +72,4 @@ private:
 
 } // namespace kiln
 
-#endif // KILN_LIB_FRONTEND_EVALUATOR_H
+#endif // KILN_LIB_FRONTEND_ELABORATOR_H
