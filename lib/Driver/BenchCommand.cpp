@@ -33,8 +33,7 @@ void benchCommand(Session &session) {
   ProgramInputs inputs = loaded.allInputs();
   Timing timing = timeProgram(executable, loaded.plan, inputs);
   if (!session.options.outputFolder.empty())
-    writeTensors(Invocation(executable, loaded.plan, inputs).run(),
-                 session.options.outputFolder);
+    loaded.writeOutputs(Invocation(executable, loaded.plan, inputs).run());
 
   Json report{{"name", loaded.plan.name},
               {"target", loaded.manifest.at("target")},

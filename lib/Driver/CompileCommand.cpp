@@ -27,6 +27,10 @@ static void emitKernels(Session &session, StringRef stage) {
 static void emitStage(Session &session, StringRef stage) {
   if (stage == "dialect")
     llvm::outs() << *session.readSource() << '\n';
+  else if (stage == "kiln")
+    writeText(*session.readSource(), llvm::outs());
+  else if (stage == "json")
+    writeJSON(*session.readSource(), llvm::outs());
   else if (stage == "fused")
     llvm::outs() << *FusedProgram(session, session.onlyTarget()).program
                  << '\n';

@@ -13,6 +13,8 @@ static void dispatch(Session &session) {
       return runProgramCommand(session);
     case Options::Bench:
       return benchCommand(session);
+    case Options::Ops:
+      return writeOpReference(session.context, llvm::outs());
     default:
       return;
     }

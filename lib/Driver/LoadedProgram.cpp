@@ -1,6 +1,6 @@
 #include "LoadedProgram.h"
 
-#include "kiln/Tensor/Files.h"
+#include "TensorFiles.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Path.h"
 #include "llvm/TargetParser/Host.h"
@@ -106,50 +106,22 @@ void LoadedProgram::open(StringRef folder, const std::string &name) {
                                   .threads = session.options.threads});
 }
 
-NamedTensors readTensors(StringRef flag, ArrayRef<std::string> values,
-                         ArrayRef<StringRef> names) {
-  NamedTensors tensors;
-  for (StringRef value : values) {
-    bool isArchive = value.ends_with(".safetensors");
-    std::string name, path = value.str();
-    if (!isArchive || (value.contains('=') && !fs::exists(value)))
-      std::tie(name, path) = splitAssignment(flag, value);
-    if (!name.empty() && !llvm::is_contained(names, name))
-      refuse("{0}: expected one of {1}, got '{2}'", flag,
-             llvm::join(names, ", "), name);
-    if (!isArchive) {
-      tensors[name] = orRefuse(readNpy(path));
-      continue;
-    }
-    NamedTensors stored = orRefuse(readSafetensors(path));
-    ArrayRef<StringRef> wanted = names;
-    StringRef only = name;
-    if (!name.empty())
-      wanted = only;
-    std::erase_if(stored, [&](const auto &entry) {
-      return !llvm::is_contained(wanted, entry.first);
-    });
-    if (stored.empty())
-      refuse("'{0}' has no tensor named {1}", path, llvm::join(wanted, " or "));
-    for (auto &[key, tensor] : stored)
-      tensors[key] = tensor;
-  }
-  return tensors;
+template <typename Op>
+static NamedTensors readDeclared(StringRef flag, ArrayRef<std::string> values,
+                                 ArrayRef<Op> declarations) {
+  auto names =
+      llvm::map_to_vector(declarations, [](Op op) { return op.getName(); });
+  return flipColumnMajor(readTensors(flag, values, names), declarations);
 }
 
-void writeTensors(const NamedTensors &tensors, StringRef folder) {
-  StagedFiles files;
-  for (const auto &[name, tensor] : tensors) {
-    // An output's name must not lead out of the folder.
-    std::string file;
-    for (char c : name)
-      file += c == '/' || c == '%' || c == '\0'
-                  ? format("%{0:X-2}", static_cast<int>(c))
-                  : std::string(1, c);
-    files.add(joinPath(folder, file + ".npy"),
-              [&](raw_ostream &os) { writeNpy(tensor, os); });
-  }
-  files.commit();
+NamedTensors LoadedProgram::expectedOutputs() const {
+  return readDeclared("--expect", session.options.expected,
+                      ArrayRef(plan.outputs));
+}
+
+void LoadedProgram::writeOutputs(NamedTensors outputs) const {
+  writeTensors(flipColumnMajor(std::move(outputs), ArrayRef(plan.outputs)),
+               session.options.outputFolder);
 }
 
 ProgramInputs LoadedProgram::givenInputs() const {
@@ -167,10 +139,8 @@ ProgramInputs LoadedProgram::givenInputs() const {
                     name);
       given.sizes[name] = bounds.first;
     }
-  given.tensors = readTensors("--input", session.options.inputs,
-                              llvm::map_to_vector(plan.inputs, [](InputOp op) {
-                                return op.getName();
-                              }));
+  given.tensors =
+      readDeclared("--input", session.options.inputs, ArrayRef(plan.inputs));
   inferSizes(plan, given.tensors, given.sizes);
   return given;
 }

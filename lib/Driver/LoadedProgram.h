@@ -17,6 +17,11 @@ public:
   /// The given inputs, and seeded ones for the rest.
   ProgramInputs allInputs() const;
 
+  /// Those of --expect.
+  NamedTensors expectedOutputs() const;
+  /// Writes each output to the output folder, as NAME.npy.
+  void writeOutputs(NamedTensors outputs) const;
+
   Json manifest;
   mlir::OwningOpRef<ProgramOp> program;
   Plan plan;
@@ -28,14 +33,6 @@ private:
   Session &session;
   bool isFolder;
 };
-
-/// The tensors that the values of `flag` give: NAME=FILE, or a .safetensors
-/// file from which those that have one of `names` are taken.
-NamedTensors readTensors(StringRef flag, ArrayRef<std::string> values,
-                         ArrayRef<StringRef> names);
-
-/// Writes each tensor to `folder`, as NAME.npy.
-void writeTensors(const NamedTensors &tensors, StringRef folder);
 
 } // namespace kiln
 

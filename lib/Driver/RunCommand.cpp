@@ -1,5 +1,6 @@
 #include "Commands.h"
 #include "LoadedProgram.h"
+#include "TensorFiles.h"
 
 namespace kiln {
 
@@ -28,7 +29,8 @@ void runProgramCommand(Session &session) {
                  completeInputs(loaded.plan, tensors, sizes, options.seed))
           .run();
   if (!options.outputFolder.empty())
-    return writeTensors(outputs, options.outputFolder);
+    return loaded.writeOutputs(outputs);
+  outputs = flipColumnMajor<OutputOp>(outputs, loaded.plan.outputs);
   for (OutputOp output : loaded.plan.outputs)
     printTensor(output.getName(), outputs.find(output.getName())->second);
 }

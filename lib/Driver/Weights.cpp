@@ -65,7 +65,7 @@ void WeightStore::fold(ProgramOp early) {
     values[name] = read(weight);
     OpBuilder builder(weight);
     weight.replaceAllUsesWith(Value(InputOp::create(
-        builder, weight.getLoc(), weight.getType(), name, nullptr)));
+        builder, weight.getLoc(), weight.getType(), name, nullptr, false)));
     weight.erase();
   }
   Target host = orRefuse(Target::parse("cpu"));

@@ -120,9 +120,15 @@ ProgramInputs completeInputs(const Plan &plan, NamedTensors given, Sizes sizes,
     if (isMissing)
       tensor = drawInput(input, sizes, ownSeed);
     Tensor expected(dtypeOf(input), evaluate(shapeOf(input), sizes), nullptr);
+    auto declaredType = [&](const Tensor &stored) {
+      Tensor::Extents shape(stored.shape());
+      if (input.getColumnMajor())
+        std::ranges::reverse(shape);
+      return Tensor(stored.dtype(), shape, nullptr).typeName();
+    };
     if (tensor.typeName() != expected.typeName())
       refuseAt(input.getLoc(), "expected {0} for the input '{1}', got {2}",
-               expected.typeName(), input.getName(), tensor.typeName());
+               declaredType(expected), input.getName(), declaredType(tensor));
   }
   return {std::move(sizes), std::move(given)};
 }

@@ -6,6 +6,9 @@
 
 namespace kiln {
 
+// The namespace keeps this Node apart from the element graph's at link time.
+inline namespace syntax {
+
 /// Each kind's comment lists its children. A part that the program leaves out
 /// is the literal none. Runs of operators and of `elif`s are flat, so the tree
 /// is no deeper than the text is nested.
@@ -51,6 +54,8 @@ struct Phrase {
     return ArrayRef(children).drop_front(position);
   }
 };
+
+} // namespace syntax
 
 /// Both trees point into `text`.
 Phrase parseProgram(StringRef text);

@@ -26,10 +26,13 @@ static Json describeType(Value tensor) {
           {"shape", listOf(shapeOf(tensor), describeSize)}};
 }
 
-static Json describeArgument(StringRef name, Value tensor,
+static Json describeArgument(StringRef name, Value tensor, bool columnMajor,
                              const Target &target) {
   Json entry{{"name", name}};
   entry.update(describeType(tensor));
+  if (columnMajor)
+    std::reverse(entry["shape"].begin(), entry["shape"].end());
+  entry["layout"] = columnMajor ? "column_major" : "row_major";
   entry["alignment"] = alignmentOf(dtypeOf(tensor), target);
   return entry;
 }
@@ -151,10 +154,12 @@ Json describeProgram(const Plan &plan, const Target &target,
   for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
     described.push_back(describeKernel(kernel, target, compiled));
   auto describeInput = [&](InputOp input) {
-    return describeArgument(input.getName(), input, target);
+    return describeArgument(input.getName(), input, input.getColumnMajor(),
+                            target);
   };
   auto describeOutput = [&](OutputOp output) {
-    return describeArgument(output.getName(), output.getValue(), target);
+    return describeArgument(output.getName(), output.getValue(),
+                            output.getColumnMajor(), target);
   };
   return {{"format", manifestFormat},
           {"name", plan.name},

@@ -77,8 +77,8 @@ static void addCommands(CLI::App &app, Options &options) {
           "Lists the files read, for Make or Ninja");
   addText(compile, "--emit", options.emit, "",
           "Prints a stage, and writes no file")
-      ->check(CLI::IsMember(
-          {"dialect", "fused", "machine", "llvm", "asm", "ptx", "spirv"}));
+      ->check(CLI::IsMember({"dialect", "kiln", "json", "fused", "machine",
+                             "llvm", "asm", "ptx", "spirv"}));
 
   CLI::App &run = add("run", Options::Run, "Runs a program once");
   addRunOptions(run, options);
@@ -89,6 +89,8 @@ static void addCommands(CLI::App &app, Options &options) {
   addRunOptions(bench, options);
   addText(bench, "-o,--output-dir", options.outputFolder, "DIR", outputsHelp);
   bench.add_flag("--json", options.json, jsonHelp);
+
+  add("ops", Options::Ops, "Describes the functions that programs can call");
 }
 
 int main(int argc, char **argv) {

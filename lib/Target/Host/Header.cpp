@@ -22,7 +22,7 @@ extern const kiln_module {0}_module;
 kiln_status {0}_create(const kiln_options *options, kiln_context **context);
 void {0}_destroy(kiln_context *context);
 
-/* Tensors are row-major, and no output may overlap another tensor. */
+/* Tensors are row-major unless marked. No output may overlap another tensor. */
 kiln_status {0}_run(
     kiln_context *context{2});
 
@@ -51,6 +51,13 @@ static std::string toComment(std::string text) {
   return text;
 }
 
+static std::string describeTensor(TensorType stored, bool columnMajor) {
+  if (!columnMajor)
+    return stored.str();
+  return stored.with(Shape(llvm::reverse(stored.getShape()))).str() +
+         " column_major";
+}
+
 std::string emitHeader(const Plan &plan, const Target &target) {
   std::string parameters;
   UniqueNames names;
@@ -66,10 +73,10 @@ std::string emitHeader(const Plan &plan, const Target &target) {
         format("{0}..{1}", dim.min(), dim.max()));
   for (InputOp input : plan.inputs)
     add("const " + cTypeOf(dtypeOf(input)) + " *", "in_", input.getName(),
-        input.getType().str());
+        describeTensor(input.getType(), input.getColumnMajor()));
   for (OutputOp output : plan.outputs)
     add(cTypeOf(dtypeOf(output.getValue())) + " *", "out_", output.getName(),
-        typeOf(output.getValue()).str());
+        describeTensor(typeOf(output.getValue()), output.getColumnMajor()));
   return std::string(runtimeHeader, sizeof runtimeHeader) +
          format(entryPoints, plan.name, target.name, parameters);
 }
