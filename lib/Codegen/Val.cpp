@@ -231,8 +231,13 @@ Val abs(Val x) {
 }
 
 Val ldexp(Val x, Val n) {
-  return emit<mlir::LLVM::LoadExpOp>(x.emitter(), x.value().getType(),
-                                     x.value(), splat(n, x.lanes()).value());
+  // The dialect's own op for this intrinsic refuses vectors.
+  Emitter &e = x.emitter();
+  return {e, mlir::LLVM::CallIntrinsicOp::create(
+                 e.builder(), e.location(), x.value().getType(),
+                 e.builder().getStringAttr("llvm.ldexp"),
+                 {x.value(), splat(n, x.lanes()).value()})
+                 .getResult(0)};
 }
 
 Val estimate(Estimate function, Val x) {

@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from hardware import has_cuda_gpu
+from programs import Runner
 
 CTEST_SKIPPED = 77
 
@@ -32,6 +33,11 @@ def kiln():
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def run(kiln, target, tmp_path):
+    return Runner(kiln, target, tmp_path)
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from programs import assert_close, normal, wide
+
+SHAPES = [(1, 13), (5, 31), (70, 128), (9, 1000), (300, 4096), (2, 70001)]
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_sums_and_extremes(run, dtype, axis, shape):
+    x = normal(dtype, *(shape if axis else shape[::-1]))
+    text = "; ".join(
+        f"output {op}ed = {op}(x, {axis})" for op in ["reduce_sum", "reduce_max", "argmin"]
+    )
+    total, top, place = run(text, x=x)
+    error = 4 * 2.0**-23 * np.abs(wide(x)).sum(axis) + 2.0**-8 * np.abs(wide(total)) * (
+        dtype == "bf16"
+    )
+    assert (np.abs(wide(total) - wide(x).sum(axis)) <= error).all()
+    assert np.array_equal(top, x.max(axis))
+    assert np.array_equal(place, wide(x).argmin(axis))
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16", "f64"])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_softmax(run, dtype, axis, shape):
+    x = normal(dtype, *(shape if axis else shape[::-1]))
+    e = np.exp(wide(x).astype(np.longdouble) - wide(x).max(axis, keepdims=True))
+    y = run(f"output y = softmax(x, {axis})", x=x)
+    assert_close(y, e / e.sum(axis, keepdims=True), 1 if dtype == "f16" else 16)
+
+
+@pytest.mark.parametrize("dims", [{}, {19: "1..64", 777: "1..5000"}])
+def test_layer_norm_with_a_large_mean(run, dims):
+    x = normal("f32", 19, 777) + 1000
+    centred = wide(x) - wide(x).mean(1, keepdims=True)
+    y = run("output y = layer_norm(x)", dims, x=x)
+    assert_close(y, centred / np.sqrt(centred.var(1, keepdims=True) + 1e-5), 4, 1000)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "i32", "i64"])
+def test_integer_sums_wrap(run, dtype):
+    x = normal(dtype, 6, 500, 7)
+    middle, whole = run("output a = reduce_sum(x, 1); output b = reduce_sum(x, [0, 1, 2])", x=x)
+    assert np.array_equal(middle, x.sum(1, dtype=x.dtype))
+    assert whole == x.sum(dtype=x.dtype)
+
+
+def test_a_reduction_over_pairs_of_points(run):
+    p = normal("f32", 1500, 3)
+    text = "d = p[None] - p[:, None]; w = rsqrt(reduce_sum(d * d, 2) + 1); "
+    y = run(text + "output y = reduce_sum(d * w[:, :, None], 1)", p=p)
+    d = wide(p)[None] - wide(p)[:, None]
+    terms = d / np.sqrt((d * d).sum(2, keepdims=True) + 1)
+    assert_close(y, terms.sum(1), 8, np.abs(terms).sum(1))
