@@ -269,6 +269,7 @@ static Datum nest(ArrayRef<Datum> &elements, ArrayRef<int64_t> shape) {
   if (shape.empty())
     return elements.consume_front();
   std::vector<Datum> rows;
+  rows.reserve(shape.front());
   for (int64_t row = 0; row < shape.front(); ++row)
     rows.push_back(nest(elements, shape.drop_front()));
   return List(std::move(rows));

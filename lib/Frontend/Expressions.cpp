@@ -9,13 +9,13 @@ namespace kiln {
 
 void Elaborator::moveTo(const Phrase &node) {
   if (file)
-    builder.location = file->locate(node.token.data(), builder.location);
+    builder.location = file->locate(node.token.begin(), builder.location);
 }
 
 void Elaborator::checkDepth(const Phrase &node) {
   builder.spend(1);
   if (depth > limits::recursion)
-    failAt(node.token.data(), "calls and expressions go more than {0} deep",
+    failAt(node.token.begin(), "calls and expressions go more than {0} deep",
            limits::recursion);
 }
 
@@ -69,7 +69,7 @@ Datum Elaborator::evaluateVariable(const Phrase &node) {
     if (name == "pi")
       return llvm::numbers::pi;
   }
-  return lookUpVariable(name, node.token.data());
+  return lookUpVariable(name, node.token.begin());
 }
 
 Datum Elaborator::evaluateText(const Phrase &node) {
@@ -79,7 +79,7 @@ Datum Elaborator::evaluateText(const Phrase &node) {
     builder.spend(piece.weight());
     text += piece.str();
     if (std::ssize(text) > limits::interpolatedBytes)
-      failAt(node.token.data(), "an interpolated string exceeds {0} bytes",
+      failAt(node.token.begin(), "an interpolated string exceeds {0} bytes",
              limits::interpolatedBytes);
   }
   return text;
@@ -96,9 +96,9 @@ static bool toCondition(const Datum &value, const Phrase &node) {
   if (const auto *flag = value.getIf<bool>())
     return *flag;
   if (value.is<Value>())
-    failAt(node.token.data(),
+    failAt(node.token.begin(),
            "this condition is known only at run time; use select, & or |");
-  failAt(node.token.data(), "expected true or false, got {0}",
+  failAt(node.token.begin(), "expected true or false, got {0}",
          value.describe());
 }
 
@@ -204,7 +204,7 @@ Datum Elaborator::evaluate(const Phrase &node) {
     return evaluateSubscripted(node);
   default:
     // Only a type's brackets let a range or `...` come this far.
-    failAt(node.token.data(), "expected an extent");
+    failAt(node.token.begin(), "expected an extent");
   }
 }
 

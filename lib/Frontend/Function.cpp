@@ -67,7 +67,7 @@ std::vector<Datum> Function::bind(ArrayRef<Argument> arguments) const {
                                     : positional.consume_front();
     if (!value && !parameter.defaultValue)
       fail("'{0}' is missing; expected {1}", parameter.name, synopsis());
-    values.push_back(value ? std::move(*value) : *parameter.defaultValue);
+    values.push_back(value ? *value : *parameter.defaultValue);
   }
   if (!positional.empty())
     fail("too many arguments; expected {0}", synopsis());

@@ -115,6 +115,7 @@ private:
       reject(json, "a number, a string or an array");
     if (json.kind == JSON::Array) {
       std::vector<Datum> items;
+      items.reserve(json.children.size());
       for (const JSON &child : json.children)
         items.push_back(evaluate(child, strings));
       return List(std::move(items));

@@ -63,14 +63,14 @@ public:
     if (reason.starts_with("parse error"))
       reason = reason.split(" - ").second;
     auto [before, after] = reason.split("; last read: '" + token + "'");
-    failAt(text.substr(position - 1).data(), "this is not valid JSON: {0}{1}",
+    failAt(text.substr(position - 1).begin(), "this is not valid JSON: {0}{1}",
            before, after);
   }
 
 private:
   /// Gives the start of the token that has just been read.
   const char *advance() {
-    const char *where = text.take_back(unread).ltrim(" \t\r\n,:").data();
+    const char *where = text.take_back(unread).ltrim(" \t\r\n,:").begin();
     unread = std::max<std::streamsize>(stream.rdbuf()->in_avail(), 0);
     return where;
   }
@@ -114,7 +114,7 @@ private:
 JSON parseJSON(StringRef text) {
   // The parser would take it for the end of the text.
   if (size_t zero = text.find('\0'); zero != StringRef::npos)
-    failAt(text.data() + zero, "unexpected character U+0000");
+    failAt(text.begin() + zero, "unexpected character U+0000");
   return TreeMaker(text).run();
 }
 

@@ -62,10 +62,10 @@ static size_t measureQuoted(StringRef text) {
     escaped = !escaped && text[length] == '\\';
     size_t size = decode(text.drop_front(length)).second;
     if (size == 0)
-      failAt(text.data() + length, "the text is not valid UTF-8");
+      failAt(text.begin() + length, "the text is not valid UTF-8");
     length += size;
   }
-  failAt(text.data(), "this {0} is not closed on its line", text.front());
+  failAt(text.begin(), "this {0} is not closed on its line", text.front());
 }
 
 static size_t measureSymbol(StringRef text) {
@@ -77,10 +77,10 @@ static size_t measureSymbol(StringRef text) {
     return 1;
   auto [code, size] = decode(text);
   if (size == 0)
-    failAt(text.data(), "the text is not valid UTF-8");
+    failAt(text.begin(), "the text is not valid UTF-8");
   if (code < 0x80 && llvm::isPrint(text.front()))
-    failAt(text.data(), "unexpected character '{0}'", text.front());
-  failAt(text.data(), "unexpected character U+{0:X-4}", code);
+    failAt(text.begin(), "unexpected character '{0}'", text.front());
+  failAt(text.begin(), "unexpected character U+{0:X-4}", code);
 }
 
 namespace {
@@ -142,7 +142,7 @@ private:
       return take(Token::Indent, 0);
     }
     if (!llvm::is_contained(blocks, indentation))
-      failAt(rest.data(), "this indentation matches no enclosing block");
+      failAt(rest.begin(), "this indentation matches no enclosing block");
     for (; blocks.back() != indentation; blocks.pop_back())
       take(Token::Dedent, 0);
   }
@@ -158,7 +158,7 @@ private:
     if (size_t length = measureWord(rest))
       return take(Token::Word, length);
     if (c == '(' || c == '[')
-      brackets.push_back(rest.data());
+      brackets.push_back(rest.begin());
     else if ((c == ')' || c == ']') && !brackets.empty())
       brackets.pop_back();
     take(Token::Symbol, measureSymbol(rest));

@@ -36,15 +36,15 @@ Datum parseNumeral(StringRef token) {
   double real = 0;
   auto [end, error] = std::from_chars(digits.begin(), digits.end(), real);
   if (radix == 16 || end != digits.end())
-    failAt(token.data(), "'{0}' is not a number", token);
+    failAt(token.begin(), "'{0}' is not a number", token);
   if (error != std::errc())
-    failAt(token.data(), "{0} is outside the range of f64", token);
+    failAt(token.begin(), "{0} is outside the range of f64", token);
   return imaginary ? Datum(ComplexNumber(0, real)) : real;
 }
 
 /// Takes the escape that follows a backslash from the front of `rest`.
 static char takeEscape(StringRef &rest) {
-  const char *where = rest.data() - 1;
+  const char *where = rest.begin() - 1;
   char c = rest.front();
   rest = rest.drop_front();
   if (StringRef("\\\"'`").contains(c))
@@ -71,7 +71,7 @@ Phrase parseQuoted(StringRef token) {
     } else if (rest.consume_front("{")) {
       size_t close = rest.find('}');
       if (close == StringRef::npos)
-        failAt(rest.data() - 1, "{0}",
+        failAt(rest.begin() - 1, "{0}",
                "this '{' is never closed; a brace is written {{");
       text.children.push_back({Phrase::Literal, token, std::move(piece)});
       text.children.push_back(parseExpression(rest.take_front(close)));

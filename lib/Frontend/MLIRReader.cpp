@@ -24,7 +24,7 @@ static void checkNesting(StringRef text) {
       depth = std::max(depth - 1, 0);
     } else if (StringRef("([{<").contains(text[i]) &&
                ++depth > limits::nesting) {
-      failAt(rest.data(), "the text is nested more than {0} deep",
+      failAt(rest.begin(), "the text is nested more than {0} deep",
              limits::nesting);
     }
   }

@@ -78,10 +78,10 @@ private:
   [[noreturn]] void expected(const llvm::Twine &what) const {
     const Token &token = peek();
     if (token.kind == Token::Indent)
-      failAt(token.text.data(), "unexpected indentation");
+      failAt(token.text.begin(), "unexpected indentation");
     if (token.text.empty())
-      failAt(token.text.data(), "expected {0}", what);
-    failAt(token.text.data(), "expected {0}, got '{1}'", what, token.text);
+      failAt(token.text.begin(), "expected {0}", what);
+    failAt(token.text.begin(), "expected {0}, got '{1}'", what, token.text);
   }
 
   void expect(StringRef spelling) {
@@ -91,7 +91,7 @@ private:
 
   void deepen() {
     if (++depth > limits::nesting)
-      failAt(peek().text.data(), "the text is nested more than {0} deep",
+      failAt(peek().text.begin(), "the text is nested more than {0} deep",
              limits::nesting);
   }
 
@@ -129,7 +129,7 @@ private:
   Phrase parseFixedName() {
     Phrase name = parseName();
     if (!name.children.empty())
-      failAt(name.token.data(), "this name cannot be interpolated");
+      failAt(name.token.begin(), "this name cannot be interpolated");
     return name;
   }
 
@@ -161,7 +161,7 @@ private:
       Phrase argument = parseArgument();
       if (argument.kind != Phrase::Named &&
           call.children.back().kind == Phrase::Named)
-        failAt(argument.token.data(),
+        failAt(argument.token.begin(),
                "an argument by position cannot follow one by name");
       return argument;
     });
@@ -253,7 +253,7 @@ private:
     Phrase chain = make(Phrase::Chain, token, std::move(left),
                         makeOperator(token, symbol, parseOperators(BitOr)));
     if (levelOf(peek().text) == Comparison)
-      failAt(peek().text.data(),
+      failAt(peek().text.begin(),
              "comparisons do not chain; write (a < b) & (b < c)");
     return negated ? make(Phrase::Unary, token, std::move(chain)) : chain;
   }
@@ -366,7 +366,7 @@ private:
                   make(Phrase::Chain, token, target,
                        makeOperator(token, token.drop_back(), parseValue())));
     if (target.kind == Phrase::Name && atName())
-      failAt(target.token.data(), "unknown statement '{0}'{1}", target.token,
+      failAt(target.token.begin(), "unknown statement '{0}'{1}", target.token,
              suggest(target.token, declarations));
     expect("=");
     return make(Phrase::Assign, token, std::move(target), parseValue());
@@ -380,7 +380,7 @@ private:
       node = parseDeclaration(take());
     } else if (accept("return")) {
       if (!inFunction)
-        failAt(word.data(), "'return' is outside a function");
+        failAt(word.begin(), "'return' is outside a function");
       node = make(Phrase::Return, word, parseValue());
     } else if (accept("assert")) {
       node = make(Phrase::Assert, word, parseExpression());
@@ -406,7 +406,7 @@ private:
 
   /// The comment lines that end just before `token`'s line.
   std::string commentBefore(StringRef token) const {
-    StringRef before = text.take_front(token.data() - text.data());
+    StringRef before = text.take_front(token.begin() - text.begin());
     std::string comment;
     while (before.consume_back("\n")) {
       StringRef line = before.substr(before.rfind('\n') + 1);
@@ -420,7 +420,7 @@ private:
 
   Phrase parseDef(StringRef keyword) {
     if (inFunction)
-      failAt(keyword.data(), "a function cannot be defined inside another");
+      failAt(keyword.begin(), "a function cannot be defined inside another");
     llvm::SaveAndRestore outer(inFunction, true);
     Phrase def = make(Phrase::Def, keyword, parseFixedName(), Phrase());
     def.value = commentBefore(keyword);

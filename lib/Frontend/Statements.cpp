@@ -21,7 +21,7 @@ void Elaborator::assign(const Phrase &target, const Datum &value,
     return assign(name, value);
   }
   if (!value.is<List>() || value.entries().size() != target.children.size())
-    failAt(target.token.data(), "expected {0} values, got {1}",
+    failAt(target.token.begin(), "expected {0} values, got {1}",
            target.children.size(), value.describe());
   builder.spend(std::ssize(target.children));
   for (auto [part, entry] : llvm::zip_equal(target.children, value.entries()))
@@ -74,7 +74,7 @@ void Elaborator::define(const Phrase &node) {
     Parameter parameter{declared.value.str()};
     builder.spend(std::ssize(function.parameters));
     if (function.findParameter(parameter.name))
-      failAt(declared.token.data(), "two parameters are named '{0}'",
+      failAt(declared.token.begin(), "two parameters are named '{0}'",
              parameter.name);
     if (!declared.children.empty()) {
       parameter.defaultValue = evaluate(declared[0]);
@@ -161,7 +161,7 @@ std::optional<Datum> Elaborator::execute(const Phrase &node) {
   case Phrase::Assert:
     if (!evaluateCondition(node[0])) {
       Datum message = evaluate(node[1]);
-      failAt(node.token.data(), "{0}",
+      failAt(node.token.begin(), "{0}",
              message.is<None>() ? "the assertion fails" : message.str());
     }
     break;
