@@ -305,4 +305,12 @@ Val any(Val mask) {
                                    mask.value());
 }
 
+Val unlikely(Val condition) {
+  if (condition.asInteger())
+    return condition;
+  Emitter &e = condition.emitter();
+  return emit<mlir::LLVM::ExpectOp>(e, condition.value(),
+                                    e.zero(Prim::I1).value());
+}
+
 } // namespace kiln

@@ -128,6 +128,9 @@ Val pack(ArrayRef<Val> scalars);
 Val shuffle(Val a, Val b, ArrayRef<int64_t> picks);
 /// Whether any lane of an i1 is true, as a scalar.
 Val any(Val mask);
+/// A scalar condition that is seldom true, so that the code which it guards
+/// lies out of the way and takes no registers from the rest.
+Val unlikely(Val condition);
 
 } // namespace kiln
 

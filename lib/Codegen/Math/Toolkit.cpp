@@ -70,7 +70,8 @@ Vals patch(const Vals &usual, Val rare, function_ref<Vals()> special) {
       value = select(rare, value, otherwise);
     return values;
   };
-  return rare.emitter().ifElse(any(rare), merged, [&] { return usual; });
+  return rare.emitter().ifElse(unlikely(any(rare)), merged,
+                               [&] { return usual; });
 }
 
 Val patch(Val usual, Val rare, function_ref<Val()> special) {

@@ -9,6 +9,7 @@
 #include "llvm/Transforms/Scalar/EarlyCSE.h"
 #include "llvm/Transforms/Scalar/LICM.h"
 #include "llvm/Transforms/Scalar/LoopRotation.h"
+#include "llvm/Transforms/Scalar/LowerExpectIntrinsic.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
 #include <mutex>
@@ -71,6 +72,7 @@ void LLVMBackEnd::optimize(llvm::Module &module) const {
   loopPasses.addPass(llvm::LoopRotatePass());
   loopPasses.addPass(llvm::LICMPass(llvm::LICMOptions()));
   llvm::FunctionPassManager functionPasses;
+  functionPasses.addPass(llvm::LowerExpectIntrinsicPass());
   functionPasses.addPass(llvm::EarlyCSEPass());
   functionPasses.addPass(llvm::InstCombinePass());
   functionPasses.addPass(llvm::createFunctionToLoopPassAdaptor(

@@ -174,6 +174,8 @@ Value emitLane(Shader &shader, mlir::OpResult result, Lanes operands) {
   Type to = getElementTypeOrSelf(result);
   if (isa<arith::SelectOp>(op))
     return shader.emit("Select", carrierOf(to), operands);
+  if (op->getName().getStringRef() == "llvm.intr.expect")
+    return operands[0];
   if (op->getName().getStringRef() == "math.copysign")
     return copySign(shader, operands[0], operands[1]);
 
