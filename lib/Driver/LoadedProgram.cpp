@@ -83,8 +83,8 @@ void LoadedProgram::open(StringRef folder, const std::string &name) {
   auto readListed = [&](StringRef ending) {
     std::string file = name + ending.str();
     auto contents = readFile(joinPath(folder, file));
-    if (!llvm::is_contained(manifest.at("files"),
-                            describeFile(file, {contents->getBuffer()})))
+    if (!llvm::count(manifest.at("files"),
+                     describeFile(file, {contents->getBuffer()})))
       refuse("'{0}' is not the file that its manifest lists; compile again",
              contents->getBufferIdentifier());
     return contents;
