@@ -150,6 +150,7 @@ const llvm::StringMap<Rule> &rules() {
   using X = const Call &;
   static const llvm::StringMap<Rule> table{
       {"materialize", identity},
+      {"in_pieces", identity},
       {"conj", identity},
       {"real", identity},
       {"imag", [](X x) { return x.a.emitter().zero(x.a.type()); }},

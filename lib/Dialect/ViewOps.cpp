@@ -331,4 +331,15 @@ Inferred MaterializeOp::infer(Adaptor op, const Complain &) {
   return typeOf(op.getX());
 }
 
+Inferred InPiecesOp::infer(Adaptor op, const Complain &complain) {
+  TensorType x = typeOf(op.getX());
+  for (auto [operand, dtype] : llvm::zip_equal(
+           op.getOperands(), std::array{DType::F32, DType::F16, DType::F16,
+                                        DType::F32, DType::F32}))
+    if (typeOf(operand) != x.with(dtype))
+      return complain("expected {0}, got {1}", x.with(dtype).str(),
+                      typeOf(operand).str());
+  return x;
+}
+
 } // namespace kiln

@@ -201,7 +201,7 @@ Tensor evaluateElementwise(const Call &call) {
   Operation *op = call.op;
 
   // Types and parts.
-  if (isa<MaterializeOp, BitcastOp>(op))
+  if (isa<MaterializeOp, InPiecesOp, BitcastOp>(op))
     return call.operands[0].reinterpret(call.dtype, call.shape);
   // Storing is converting, and drops an imaginary part.
   if (isa<ConvertOp, RealOp>(op) || (isa<ConjOp>(op) && !takes(call, Complex)))

@@ -97,3 +97,14 @@ def MaterializeOp : Kiln_Op<"materialize", Transpose, ["x"], [],
     "x, stored in row-major order: fusion stops here", [ElementwiseOp]> {
   let members = "static int getCost() { return 0; }";
 }
+
+let internal = 1 in
+def InPiecesOp : Kiln_Op<"in_pieces", Transpose, ["x", "high", "low", "scale", "limit"], [],
+    "x, a factor of a product that matrix units may compute from the other operands instead. lib/Transforms/Pieces.cpp derives those from x",
+    [ElementwiseOp]> {
+  let members = [{
+    static int getCost() { return 0; }
+    /// x is about (high + low * 2^-lowShift) * scale.
+    static constexpr int lowShift = 11;
+  }];
+}
