@@ -22,6 +22,13 @@ target_precompile_headers(KilnPrecompiled PRIVATE
   <mlir/Interfaces/InferTypeOpInterface.h> <mlir/Interfaces/SideEffectInterfaces.h>
   <mlir/Pass/Pass.h> <map> <set> <variant>)
 
+# The precompiled header holds its own path, so ccache hashes this file instead.
+if(KILN_PCH)
+  get_target_property(headers KilnPrecompiled PRECOMPILE_HEADERS)
+  file(TIMESTAMP ${LLVM_LIBRARY_DIR}/libMLIRIR.a packaged UTC)
+  file(CONFIGURE OUTPUT ${KILN_PCH}.pch.sum CONTENT "${packaged} ${headers}")
+endif()
+
 add_custom_target(KilnGenerated)
 
 function(kiln_configure target)

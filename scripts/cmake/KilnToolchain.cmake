@@ -28,8 +28,12 @@ target_link_options(KilnToolchain INTERFACE
 
 find_program(KILN_CCACHE ccache)
 if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  # Nothing that names the checkout's folder goes into the hash.
+  set(KILN_PCH ${PROJECT_BINARY_DIR}/CMakeFiles/KilnPrecompiled.dir/cmake_pch.hxx)
+  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
-    CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+    CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_PCH_EXTSUM=1
+    CCACHE_IGNOREOPTIONS=--embed-dir=${PROJECT_SOURCE_DIR}
     CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
     ${KILN_CCACHE})
 endif()
