@@ -62,17 +62,22 @@ private:
 Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands,
                   const Sizes &sizes) {
   Value result = op->getResult(0);
-  reference::Call call{op, operands, sizes, dtypeOf(result),
-                       evaluate(shapeOf(result), sizes)};
-  if (llvm::is_contained(call.shape, 0))
-    return {call.dtype, call.shape};
+  return interpret(op, operands, sizes, dtypeOf(result),
+                   evaluate(shapeOf(result), sizes));
+}
+
+} // namespace
+
+Tensor interpret(Operation *op, ArrayRef<Tensor> operands, const Sizes &sizes,
+                 DType dtype, ArrayRef<int64_t> shape) {
+  reference::Call call{op, operands, sizes, dtype, Tensor::Extents(shape)};
+  if (llvm::is_contained(shape, 0))
+    return {dtype, shape};
   if (isa<ElementwiseOp>(op))
     return evaluateElementwise(call);
   return isa<ReductionOp>(op) ? evaluateReduction(call)
                               : evaluateMovement(call);
 }
-
-} // namespace
 
 NamedTensors interpret(ProgramOp program, const Sizes &sizes,
                        function_ref<Tensor(Operation *)> declared) {

@@ -129,6 +129,14 @@ void load(const Tensor &tensor, int64_t origin, ArrayRef<int64_t> offsets,
   });
 }
 
+void loadRun(const Tensor &tensor, int64_t first,
+             llvm::MutableArrayRef<double> values) {
+  withElements(tensor, [=](auto *elements) {
+    for (size_t i = 0; i < values.size(); ++i)
+      values.data()[i] = convert<double>(elements[first + i]);
+  });
+}
+
 template <typename Wide>
 void store(const Tensor &tensor, int64_t first, ArrayRef<Wide> values) {
   withElements(tensor, [=]<typename Element>(Element *elements) {

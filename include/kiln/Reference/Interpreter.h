@@ -24,6 +24,12 @@ NamedTensors interpret(ProgramOp program, const Sizes &sizes,
 SmallVector<Tensor> interpret(BlueprintOp blueprint, const Sizes &sizes,
                               ArrayRef<Tensor> inputs);
 
+/// The result of one op, as a tensor of `dtype` and `shape`. These may differ
+/// from the op's own where the operands differ in the same way: in their type,
+/// or along an axis that the op only passes through.
+Tensor interpret(Operation *op, ArrayRef<Tensor> operands, const Sizes &sizes,
+                 DType dtype, ArrayRef<int64_t> shape);
+
 } // namespace kiln
 
 #endif // KILN_REFERENCE_INTERPRETER_H

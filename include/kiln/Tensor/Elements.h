@@ -21,6 +21,10 @@ template <typename Wide>
 void load(const Tensor &tensor, int64_t origin, ArrayRef<int64_t> offsets,
           Wide *values);
 
+/// Reads consecutive elements of a real type.
+void loadRun(const Tensor &tensor, int64_t first,
+             llvm::MutableArrayRef<double> values);
+
 /// Writes consecutive elements, as the `convert` op would: floats round once to
 /// nearest, integers wrap, and a float truncates and saturates to an integer.
 template <typename Wide>
