@@ -1,3 +1,3 @@
 kiln_library(KilnDriver
   KilnExecute KilnFrontend KilnManifest KilnTargetCPU KilnTargetPTX KilnTargetSPIRV
-  KilnTransforms)
+  KilnTransforms KilnVerify)

@@ -8,6 +8,7 @@ namespace kiln {
 
 void compileCommand(Session &session);
 void runProgramCommand(Session &session);
+void verifyCommand(Session &session);
 void benchCommand(Session &session);
 
 } // namespace kiln

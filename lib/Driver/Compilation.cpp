@@ -27,7 +27,14 @@ Compilation::Compilation(Session &session, const Target &target)
     store.fold(*early);
   weights = store.makeImage(plan, session.options.embedWeights);
   kernels = compileKernels(plan, target);
-  manifest = describeProgram(plan, target, kernels, weights);
+  promises =
+      makePromises(plan, target,
+                   llvm::map_to_vector(kernels,
+                                       [](const CompiledKernel &kernel) {
+                                         return declareError(kernel.schedule);
+                                       }),
+                   [&](Value stored) { return store.valueOf(stored); });
+  manifest = describeProgram(plan, target, kernels, promises, weights);
 }
 
 /// With locations, but nothing that depends on the present folder. Constants

@@ -31,6 +31,7 @@ struct Compilation : FusedProgram {
   Target target;
   WeightStore store;
   std::vector<CompiledKernel> kernels;
+  std::vector<Promise> promises;
   WeightsImage weights;
   /// Without its list of files.
   Json manifest;

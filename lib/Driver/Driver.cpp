@@ -11,6 +11,8 @@ static void dispatch(Session &session) {
       return compileCommand(session);
     case Options::Run:
       return runProgramCommand(session);
+    case Options::Verify:
+      return verifyCommand(session);
     case Options::Bench:
       return benchCommand(session);
     case Options::Ops:

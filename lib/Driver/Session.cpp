@@ -34,6 +34,24 @@ std::pair<std::string, std::string> splitAssignment(StringRef flag,
   return {name.str(), value.str()};
 }
 
+Tolerance parseTolerance(StringRef flag, StringRef text) {
+  Tolerance triple;
+  for (StringRef part : llvm::split(text, ',')) {
+    auto [key, value] = part.split('=');
+    StringRef name = key.trim();
+    double *field = name == "ulp"   ? &triple.ulp
+                    : name == "abs" ? &triple.abs
+                    : name == "rel" ? &triple.rel
+                                    : nullptr;
+    if (!field || value.trim().getAsDouble(*field) || !std::isfinite(*field) ||
+        *field < 0)
+      refuseUsage("{0}: expected any of ulp, abs and rel, as in "
+                  "ulp=4,abs=1e-6, got '{1}'",
+                  flag, part);
+  }
+  return triple;
+}
+
 Overrides Session::overrides() const {
   Overrides changes;
   for (const std::string &text : options.dims) {

@@ -2,6 +2,7 @@
 #ifndef KILN_LIB_DRIVER_SESSION_H
 #define KILN_LIB_DRIVER_SESSION_H
 
+#include "kiln/Analysis/Kind.h"
 #include "kiln/Driver/Driver.h"
 #include "kiln/Frontend/Frontend.h"
 #include "kiln/Support/Failure.h"
@@ -36,6 +37,9 @@ private:
 /// The halves of `text`, which is the value of `flag` and must be NAME=VALUE.
 std::pair<std::string, std::string> splitAssignment(StringRef flag,
                                                     StringRef text);
+
+/// The value of `flag`, such as "ulp=4,abs=1e-6". A part left out is zero.
+Tolerance parseTolerance(StringRef flag, StringRef text);
 
 } // namespace kiln
 

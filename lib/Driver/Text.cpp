@@ -41,4 +41,9 @@ std::string formatSizes(const Sizes &sizes) {
   return llvm::join(parts, ", ");
 }
 
+void Progress::show(StringRef message) {
+  if (llvm::errs().has_colors())
+    llvm::errs() << "\r\033[K" << message.take_front(79);
+}
+
 } // namespace kiln

@@ -20,6 +20,17 @@ std::string formatTolerance(const Json &triple);
 /// "B=8, S=128".
 std::string formatSizes(const Sizes &sizes);
 
+/// One line on standard error that each message overwrites, and that is wiped
+/// at the end. Only a terminal gets it.
+class Progress {
+public:
+  Progress() = default;
+  Progress(const Progress &) = delete;
+  Progress &operator=(const Progress &) = delete;
+  ~Progress() { show(""); }
+  static void show(StringRef message);
+};
+
 } // namespace kiln
 
 #endif // KILN_LIB_DRIVER_TEXT_H

@@ -1,6 +1,6 @@
 #include "kiln/Manifest/Manifest.h"
 
-#include "kiln/Analysis/Kind.h"
+#include "Promises.h"
 #include "kiln/Runtime/kiln_abi.h"
 #include "kiln/Support/Names.h"
 
@@ -87,48 +87,32 @@ static StringRef dtypeStrategyOf(BlueprintOp blueprint,
   return types.contains(DType::BF16) ? "Bf16Native" : "F16Native";
 }
 
-static Json describeTolerance(const Tolerance &tolerance) {
-  return {
-      {"ulp", tolerance.ulp}, {"abs", tolerance.abs}, {"rel", tolerance.rel}};
-}
-
-static bool isExactlyRounded(Operation &op) {
-  if (isa<RsqrtOp>(op) || isOrderSensitive(&op))
-    return false;
-  auto elementwise = dyn_cast<ElementwiseOp>(op);
-  return !elementwise || elementwise.getCost() < 20;
-}
-
 static Json describeKernel(const Plan::Kernel &kernel, const Target &target,
-                           const CompiledKernel &compiled) {
+                           const CompiledKernel &compiled,
+                           const Promise &promise) {
   BlueprintOp blueprint = kernel.blueprint();
   Json ops = Json::array();
   llvm::SetVector<StringRef> tags;
   for (TensorOp op : blueprint.getOps<TensorOp>()) {
-    ops.push_back(
-        {{"op", op.getSignature().name}, {"loc", placeOf(op.getLoc())}});
+    ops.push_back(describeOp(op));
     tags.insert(nameOf(op.getSignature().tag));
   }
-  Json base = describeTolerance(
-      baseTolerance(kindOf(blueprint), dtypeOf(blueprint.getResult(0))));
-  bool exact = target.ieeeArithmetic &&
-               llvm::all_of(*blueprint.getBody(), isExactlyRounded);
-  return {{"name", kernel.name},
-          {"kind", nameOf(kindOf(blueprint))},
-          {"tags", listOf(tags, std::identity())},
-          {"dtype_strategy", dtypeStrategyOf(blueprint, compiled.schedule)},
-          {"ops", ops},
-          {"inputs", listOf(blueprint.getInputs(), describeType)},
-          {"outputs", listOf(blueprint.getOutputs(), describeType)},
-          {"schedule", describe(compiled.schedule)},
-          {"launch", describeLaunch(compiled.launch)},
-          {"features",
-           describeFeatures(target.requiredFeatures | compiled.features)},
-          {"flops", describeSize(countFlops(blueprint))},
-          {"bytes", describeSize(countBytes(blueprint))},
-          {"deterministic", true},
-          {"base_tolerance", base},
-          {"tolerance", exact ? base : Json()}};
+  Json entry{{"name", kernel.name},
+             {"kind", nameOf(kindOf(blueprint))},
+             {"tags", listOf(tags, std::identity())},
+             {"dtype_strategy", dtypeStrategyOf(blueprint, compiled.schedule)},
+             {"ops", ops},
+             {"inputs", listOf(blueprint.getInputs(), describeType)},
+             {"outputs", listOf(blueprint.getOutputs(), describeType)},
+             {"schedule", describe(compiled.schedule)},
+             {"launch", describeLaunch(compiled.launch)},
+             {"features",
+              describeFeatures(target.requiredFeatures | compiled.features)},
+             {"flops", describeSize(countFlops(blueprint))},
+             {"bytes", describeSize(countBytes(blueprint))},
+             {"deterministic", true}};
+  addPromise(entry, blueprint, target, promise);
+  return entry;
 }
 
 static Json describeStep(const Plan &plan, const Plan::Step &step) {
@@ -147,12 +131,13 @@ static Json describeStep(const Plan &plan, const Plan::Step &step) {
 
 Json describeProgram(const Plan &plan, const Target &target,
                      ArrayRef<CompiledKernel> kernels,
-                     const WeightsImage &weights) {
+                     ArrayRef<Promise> promises, const WeightsImage &weights) {
   Json dims = Json::object(), described = Json::array();
   for (const Expr &dim : plan.dims)
     dims[dim.str()] = {dim.min(), dim.max()};
-  for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
-    described.push_back(describeKernel(kernel, target, compiled));
+  for (auto [kernel, compiled, promise] :
+       llvm::zip_equal(plan.kernels, kernels, promises))
+    described.push_back(describeKernel(kernel, target, compiled, promise));
   auto describeInput = [&](InputOp input) {
     return describeArgument(input.getName(), input, input.getColumnMajor(),
                             target);

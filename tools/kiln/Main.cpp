@@ -63,6 +63,7 @@ static void addCommands(CLI::App &app, Options &options) {
   };
   const char *programHelp = "A .kiln, .json or .mlir file";
   const char *outputsHelp = "Writes each output to DIR/NAME.npy";
+  const char *tripleForm = "ulp=N,abs=X,rel=X";
   const char *jsonHelp = "Prints the report as JSON";
 
   CLI::App &compile =
@@ -83,6 +84,18 @@ static void addCommands(CLI::App &app, Options &options) {
   CLI::App &run = add("run", Options::Run, "Runs a program once");
   addRunOptions(run, options);
   addText(run, "-o,--output-dir", options.outputFolder, "DIR", outputsHelp);
+
+  CLI::App &verify =
+      add("verify", Options::Verify,
+          "Checks each kernel, and the whole program, against the reference");
+  addRunOptions(verify, options);
+  addList(verify, "--expect", options.expected, "NAME=FILE|FILE",
+          "An output to compare with, from another framework");
+  addText(verify, "--expect-within", options.expectedError, tripleForm,
+          "How near to --expect an output must be");
+  verify.add_flag("--json", options.json, jsonHelp);
+  addText(verify, "--junit", options.junit, "FILE",
+          "Also writes the report as JUnit XML");
 
   CLI::App &bench =
       add("bench", Options::Bench, "Times a program and each of its kernels");

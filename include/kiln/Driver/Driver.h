@@ -25,7 +25,7 @@ struct Options {
   std::vector<std::string> inputs, expected;
   uint64_t seed = 1;
   bool json = false;
-  std::string junit, html;
+  std::string expectedError, junit, html;
 };
 
 enum ExitStatus : uint8_t { Done = 0, Failed = 1, BadUsage = 2 };

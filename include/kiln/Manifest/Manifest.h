@@ -3,6 +3,7 @@
 #define KILN_MANIFEST_MANIFEST_H
 
 #include "kiln/Target/Host.h"
+#include "kiln/Tolerance/Promise.h"
 
 #include <nlohmann/json.hpp>
 
@@ -15,7 +16,13 @@ constexpr int manifestFormat = 1;
 /// All of the manifest but the list of files, which `describeFile` fills.
 Json describeProgram(const Plan &plan, const Target &target,
                      ArrayRef<CompiledKernel> kernels,
-                     const WeightsImage &weights);
+                     ArrayRef<Promise> promises, const WeightsImage &weights);
+
+/// A triple, or null.
+Json describeTolerance(const std::optional<Tolerance> &tolerance);
+
+/// What an entry of "kernels" promises, without the ops that it blames.
+Promise readPromise(const Json &kernel);
 
 /// The entry of a file that holds `pieces`, one after another.
 Json describeFile(StringRef name, ArrayRef<StringRef> pieces);

@@ -1,0 +1,95 @@
+#include "Guarded.h"
+
+#include "kiln/Support/Failure.h"
+
+namespace kiln {
+
+constexpr uint16_t poison = 0xfff5;
+constexpr size_t guardBytes = 4096;
+constexpr size_t slotsInMap = sizeof(kiln_tensor_map) / sizeof(uint64_t);
+
+static void fillWithPoison(llvm::MutableArrayRef<char> bytes) {
+  std::fill_n(reinterpret_cast<uint16_t *>(bytes.data()), bytes.size() / 2,
+              poison);
+  if (bytes.size() % 2 == 1)
+    bytes.back() = static_cast<char>(poison & 0xff);
+}
+
+bool isPoisoned(const Tensor &tensor, int64_t position) {
+  int width = bytesOf(realTypeOf(tensor.dtype()));
+  const char *element = &tensor.bytes()[position * bytesOf(tensor.dtype())];
+  if (width == 1)
+    return *element == static_cast<char>(position % 2 ? poison >> 8 : poison);
+  return llvm::all_of(
+      ArrayRef(reinterpret_cast<const uint16_t *>(element), width / 2),
+      [](uint16_t half) { return half == poison; });
+}
+
+std::optional<int64_t> findPoison(const Tensor &tensor) {
+  ArrayRef<char> bytes = tensor.bytes();
+  size_t width = bytesOf(tensor.dtype());
+  for (size_t at = 0; at < bytes.size(); at += width)
+    if (static_cast<uint8_t>(bytes[at]) >= (poison & 0xff) &&
+        isPoisoned(tensor, static_cast<int64_t>(at / width)))
+      return at / width;
+  return std::nullopt;
+}
+
+GuardedStep::GuardedStep(const Executable &executable, BlueprintOp blueprint,
+                         const KernelClaim &claim, const TracedStep &traced,
+                         const Sizes &sizes)
+    : executable(executable), blueprint(blueprint), claim(claim),
+      traced(traced), sizes(sizes),
+      firstBuffer(claim.mappedBuffers.size() * slotsInMap) {
+  size_t buffers = blueprint.getNumOperands() + blueprint.getNumResults();
+  if (traced.slots.size() < firstBuffer + buffers ||
+      claim.promise.domain.size() != blueprint.getNumOperands() ||
+      claim.promise.outputs.size() != blueprint.getNumResults() ||
+      llvm::any_of(claim.mappedBuffers, [&](size_t b) { return b >= buffers; }))
+    refuse(
+        "the manifest does not describe the object's kernels; compile again");
+}
+
+GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs) const {
+  Result result;
+  for (Value output : blueprint->getResults())
+    fillWithPoison(
+        result.outputs.emplace_back(makeTensor(output, sizes)).bytes());
+  SmallVector<Tensor> tensors(inputs);
+  tensors.append(result.outputs);
+
+  Tensor guard(DType::U8, {guardBytes}), seen(DType::U8, {guardBytes});
+  fillWithPoison(guard.bytes());
+  TracedStep step = traced;
+  uint64_t *addresses = &step.slots[firstBuffer];
+  std::vector<DeviceBuffer> buffers;
+  for (auto [number, tensor] : llvm::enumerate(tensors)) {
+    size_t size = tensor.bytes().size();
+    buffers.push_back(executable.allocate(size + 2 * guardBytes));
+    addresses[number] = buffers.back().address() + guardBytes;
+    executable.upload(addresses[number] - guardBytes, guard.bytes());
+    executable.upload(addresses[number], tensor.bytes());
+    executable.upload(addresses[number] + size, guard.bytes());
+  }
+  for (auto [map, buffer] : llvm::enumerate(claim.mappedBuffers))
+    step.slots[map * slotsInMap] += addresses[buffer] - tracedAddress(buffer);
+
+  executable.time(step, 1);
+
+  for (auto [number, output] : llvm::enumerate(result.outputs)) {
+    uint64_t address = addresses[inputs.size() + number];
+    executable.download(address, output.bytes());
+    for (bool after : {false, true}) {
+      executable.download(after ? address + output.bytes().size()
+                                : address - guardBytes,
+                          seen.bytes());
+      if (!llvm::equal(seen.bytes(), guard.bytes()))
+        result.trespass =
+            format("it wrote {0} of its output {1}",
+                   after ? "past the end" : "before the start", number);
+    }
+  }
+  return result;
+}
+
+} // namespace kiln

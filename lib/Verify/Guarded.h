@@ -1,0 +1,42 @@
+// Runs one step in buffers of its own, which are poisoned and have guard zones.
+#ifndef KILN_LIB_VERIFY_GUARDED_H
+#define KILN_LIB_VERIFY_GUARDED_H
+
+#include "kiln/Verify/Verify.h"
+
+namespace kiln {
+
+/// Whether an element holds the poison, which is a NaN in every float type.
+bool isPoisoned(const Tensor &tensor, int64_t position);
+std::optional<int64_t> findPoison(const Tensor &tensor);
+
+class GuardedStep {
+public:
+  GuardedStep(const Executable &executable, BlueprintOp blueprint,
+              const KernelClaim &claim, const TracedStep &traced,
+              const Sizes &sizes);
+
+  /// Where the program itself has buffer `number`.
+  uint64_t tracedAddress(size_t number) const {
+    return traced.slots[firstBuffer + number];
+  }
+
+  struct Result {
+    SmallVector<Tensor> outputs;
+    /// How the kernel wrote outside its outputs; empty if it did not.
+    std::string trespass;
+  };
+  Result run(ArrayRef<Tensor> inputs) const;
+
+private:
+  const Executable &executable;
+  BlueprintOp blueprint;
+  const KernelClaim &claim;
+  const TracedStep &traced;
+  const Sizes &sizes;
+  size_t firstBuffer;
+};
+
+} // namespace kiln
+
+#endif // KILN_LIB_VERIFY_GUARDED_H
