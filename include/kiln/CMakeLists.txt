@@ -6,7 +6,7 @@ kiln_tablegen(Dialect/Types.td Attrs.h.inc -gen-attrdef-decls -attrdefs-dialect=
 kiln_tablegen(Dialect/Types.td Attrs.cpp.inc -gen-attrdef-defs -attrdefs-dialect=kiln)
 kiln_tablegen(Dialect/Interfaces.td Interfaces.h.inc -gen-op-interface-decls)
 kiln_tablegen(Dialect/Interfaces.td Interfaces.cpp.inc -gen-op-interface-defs)
-foreach(family Program Elementwise View Reduction)
+foreach(family Program Elementwise View Reduction Sequence)
   kiln_tablegen(Dialect/${family}Ops.td ${family}Ops.h.inc -gen-op-decls)
   kiln_tablegen(Dialect/${family}Ops.td ${family}Ops.cpp.inc -gen-op-defs)
 endforeach()

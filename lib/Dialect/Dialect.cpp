@@ -11,6 +11,7 @@ void KilnDialect::initialize() {
   addElementwiseOps();
   addViewOps();
   addReductionOps();
+  addSequenceOps();
 }
 
 StringRef nameOf(Tag tag) {

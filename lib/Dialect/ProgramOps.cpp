@@ -51,11 +51,14 @@ LogicalResult ProgramOp::verifyRegions() {
         !dimNames.insert(dim.asAtom()->name).second)
       return mlir::emitError(
           getLoc(), "expected distinct named dimensions, got " + listOf(dims));
+  auto checkMember = [&](Operation *op) -> mlir::WalkResult {
+    if (op->getDialect() != (*this)->getDialect() || isa<ProgramOp>(op))
+      return op->emitOpError("cannot be part of a program");
+    return checkDimsDeclared(op, dims);
+  };
+  if (getBody()->walk(checkMember).wasInterrupted())
+    return failure();
   for (Operation &op : *getBody()) {
-    if (op.getDialect() != (*this)->getDialect() || isa<ProgramOp>(op))
-      return op.emitOpError("cannot be part of a program");
-    if (failed(checkDimsDeclared(&op, dims)))
-      return failure();
     auto input = dyn_cast<InputOp>(op);
     if (input && !inputNames.insert(input.getName()).second)
       return mlir::emitError(op.getLoc(),
@@ -85,14 +88,39 @@ LogicalResult WeightOp::verify() {
                                        getType().str());
 }
 
-LogicalResult BlueprintOp::verifyRegions() {
-  if (getBody()->empty() || !isa<YieldOp>(getBody()->back()))
-    return emitOpError("must end with kiln.yield");
-  if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()))
-    return emitOpError("has arguments that differ from its inputs");
-  if (!llvm::equal(getYielded().getTypes(), getOutputs().getTypes()))
-    return emitOpError("yields values that differ from its results");
+static LogicalResult checkCondition(Operation *op) {
+  if (op->getNumOperands() > 0 && dtypeOf(op->getOperand(0)) == DType::Bool &&
+      rankOf(op->getOperand(0)) == 0)
+    return success();
+  return op->emitOpError("needs a condition of type bool[]");
+}
+
+/// Each region of `op` takes its operands, and yields its results.
+static LogicalResult checkRegions(Operation *op) {
+  for (mlir::Region &region : op->getRegions()) {
+    mlir::Block &block = region.front();
+    if (block.empty() || !isa<YieldOp>(block.back()))
+      return op->emitOpError("must end with kiln.yield");
+    if (!llvm::equal(block.getArgumentTypes(), op->getOperandTypes()))
+      return op->emitOpError("has arguments that differ from its inputs");
+    if (!llvm::equal(block.back().getOperandTypes(), op->getResultTypes()))
+      return op->emitOpError("yields values that differ from its results");
+  }
   return success();
+}
+
+LogicalResult BlueprintOp::verifyRegions() { return checkRegions(*this); }
+
+LogicalResult WhileOp::verifyRegions() {
+  if (!llvm::equal(getOperandTypes(), getResultTypes()))
+    return emitOpError("has a state whose types change");
+  return success(succeeded(checkCondition(*this)) &&
+                 succeeded(checkRegions(*this)));
+}
+
+LogicalResult IfOp::verifyRegions() {
+  return success(succeeded(checkCondition(*this)) &&
+                 succeeded(checkRegions(*this)));
 }
 
 } // namespace kiln

@@ -140,6 +140,33 @@ Sources DynamicSliceOp::getSources(ArrayRef<Expr> index, ReadIndex read) {
   return {{getX(), source, {}}};
 }
 
+Inferred DynamicTruncateOp::infer(Adaptor op, const Complain &complain) {
+  int64_t axis = op.getAxis();
+  if (failed(checkAxes("axis", {axis}, rankOf(op.getX()), complain)) ||
+      failed(checkClass(op.getSize(), Real, complain)))
+    return failure();
+  if (rankOf(op.getSize()) != 0)
+    return complain("expected a scalar size, got {0}",
+                    typeOf(op.getSize()).str());
+  Shape shape = shapeOf(op.getX());
+  shape[axis] = min(shape[axis], dimFor(op.getX(), axis, op.getDim()));
+  return typeOf(op.getX()).with(shape);
+}
+
+Sources DynamicTruncateOp::getSources(ArrayRef<Expr> index, ReadIndex) {
+  return {{getX(), Index(index), {}}};
+}
+
+Inferred CheckOp::infer(Adaptor op, const Complain &complain) {
+  if (failed(checkClass(op.getPred(), Boolean, complain)))
+    return failure();
+  return typeOf(op.getX());
+}
+
+Sources CheckOp::getSources(ArrayRef<Expr> index, ReadIndex) {
+  return {{getX(), Index(index), {}}};
+}
+
 Inferred DynamicUpdateSliceOp::infer(Adaptor op, const Complain &complain) {
   if (failed(checkSameDType(op.getX(), op.getUpdate(), complain)) ||
       failed(checkStarts(op.getStarts(), op.getX(), complain)) ||
@@ -325,6 +352,14 @@ Inferred PadToMatchOp::infer(Adaptor op, const Complain &complain) {
 
 Sources PadToMatchOp::getSources(ArrayRef<Expr> index, ReadIndex) {
   return {ifInside(getX(), index)};
+}
+
+Inferred AliasOp::infer(Adaptor op, const Complain &complain) {
+  TensorType type = typeOf(op.getX()).with(op.getDtype()).with(op.getShape());
+  if (type.getByteCount() != typeOf(op.getX()).getByteCount())
+    return complain("{0} and {1} differ in size", typeOf(op.getX()).str(),
+                    type.str());
+  return type;
 }
 
 Inferred MaterializeOp::infer(Adaptor op, const Complain &) {

@@ -78,6 +78,10 @@ void Builder::spend(int64_t steps) {
 
 template <typename Op, typename... Args> Op Builder::append(Args &&...args) {
   countOp();
+  OpBuilder::InsertionGuard guard(ops);
+  // A region joins the program only once it is whole, so these precede it.
+  if (llvm::is_one_of<Op, InputOp, WeightOp>::value)
+    ops.setInsertionPointToEnd(program->getBody());
   return Op::create(ops, location, std::forward<Args>(args)...);
 }
 
@@ -138,6 +142,8 @@ void Builder::declareOutput(StringRef name, const Datum &value,
 
 void Builder::declareStoredOutput(StringRef name, Value tensor,
                                   bool columnMajor) {
+  if (regionDepth > 0)
+    fail("an output cannot be inside a run-time `while` or `if`");
   append<OutputOp>(name, tensor, columnMajor);
 }
 
@@ -185,9 +191,34 @@ Value Builder::op(StringRef name, ArrayRef<Datum> positional,
   return toTensor(*this, call(name, positional, named), name);
 }
 
+std::string Builder::nameMeasured(StringRef wanted) {
+  if (regionDepth > 0)
+    fail("shapes inside a run-time `while` or `if` cannot depend on data");
+  std::string name = wanted.str();
+  for (size_t number = measured.size() + 1;
+       dimNames.contains(name) || inputNames.contains(name) || name.empty();) {
+    if (!wanted.empty())
+      fail("a dim or an input is named '{0}' already", name);
+    name = kiln::format("size{0}", number++);
+  }
+  dimNames.insert(name);
+  return name;
+}
+
+const Datum *Builder::findMeasured(StringRef name) const {
+  auto found = measured.find(name);
+  return found == measured.end() ? nullptr : &found->second;
+}
+
 Value Builder::create(mlir::OperationName name, mlir::ValueRange operands,
                       mlir::DictionaryAttr attributes) {
   countOp();
+  if (name.getTypeID() == mlir::TypeID::get<DynamicTruncateOp>()) {
+    mlir::NamedAttrList named(attributes);
+    named.set("dim", ops.getStringAttr(nameMeasured(
+                         attributes.getAs<mlir::StringAttr>("dim"))));
+    attributes = named.getDictionary(ops.getContext());
+  }
   mlir::OperationState state(location, name, operands, {},
                              attributes.getValue());
   check([&] {
@@ -196,7 +227,14 @@ Value Builder::create(mlir::OperationName name, mlir::ValueRange operands,
         state.types);
   });
   checkLimits(cast<TensorType>(state.types.front()).getShape());
-  return ops.create(state)->getResult(0);
+  Operation *op = ops.create(state);
+  if (auto truncate = dyn_cast<DynamicTruncateOp>(op)) {
+    Expr dim = truncate.getMeasuredDim();
+    measured[truncate.getDim()] = dim;
+    if (!dim.isConstant())
+      dims.push_back(dim);
+  }
+  return op->getResult(0);
 }
 
 Value Builder::createConstant(DType dtype, ArrayRef<int64_t> shape,

@@ -64,6 +64,19 @@ public:
   Value createConstant(DType dtype, ArrayRef<int64_t> shape,
                        ArrayRef<char> bytes);
 
+  /// A loop and a branch that are decided at run time, by a bool scalar. The
+  /// callbacks may use any earlier value, but what they make lives only until
+  /// they return. `condition` is called twice, and the state keeps its types.
+  using Values = SmallVector<Value>;
+  Values loop(ArrayRef<Value> initial,
+              function_ref<Value(ArrayRef<Value> state)> condition,
+              function_ref<Values(ArrayRef<Value> state)> body);
+  Values branch(Value condition, function_ref<Values()> then,
+                function_ref<Values()> otherwise);
+
+  /// The dimension that a `dynamic_truncate` gave this name, if one did.
+  const Datum *findMeasured(StringRef name) const;
+
   /// Runs something of MLIR's. If it fails, its first diagnostic is the fault.
   void check(function_ref<LogicalResult()> action);
 
@@ -74,12 +87,19 @@ private:
   template <typename Op, typename... Args> Op append(Args &&...args);
   void countOp();
   Value reverseAxes(Value tensor);
+  /// Claims `wanted` for a measured dimension, or if it is empty a free name.
+  std::string nameMeasured(StringRef wanted);
+  /// Gives `region` a block with these arguments, and has `body` fill it.
+  Values fillRegion(mlir::Region &region, mlir::ValueRange like,
+                    function_ref<Values(ArrayRef<Value>)> body);
 
   mlir::OwningOpRef<ProgramOp> program;
   OpBuilder ops;
   Shape dims;
   std::set<std::string, std::less<>> dimNames, inputNames;
+  llvm::StringMap<Datum> measured;
   Library functions;
+  int regionDepth = 0;
   int64_t opCount = 0, stepCount = 0;
 };
 

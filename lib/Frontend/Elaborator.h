@@ -1,5 +1,5 @@
-// Runs a syntax tree. Loops, branches and calls all happen now, and what is
-// left behind in the builder is a straight line of ops.
+// Runs a syntax tree. Calls, `for` loops and the branches that can be decided
+// all happen now, and leave only their ops behind in the builder.
 #ifndef KILN_LIB_FRONTEND_ELABORATOR_H
 #define KILN_LIB_FRONTEND_ELABORATOR_H
 
@@ -25,6 +25,8 @@ public:
   /// `where` is the place of the name, for the fault if it is unknown.
   const Datum &lookUpVariable(StringRef name, const char *where) const;
   void assign(StringRef name, Datum value);
+  /// Undoes the assignments that `action` makes, once it has given its values.
+  Builder::Values inScope(function_ref<Builder::Values()> action);
   /// Assigns the user's override for `name`, or else `defaultValue`.
   void declareParam(StringRef name, Datum defaultValue);
   /// A function of the program or of the library.
@@ -40,6 +42,7 @@ private:
 
   Datum evaluate(const Phrase &node);
   bool evaluateCondition(const Phrase &node);
+  static bool toCondition(const Datum &value, const Phrase &node);
   std::string evaluateName(const Phrase &name);
   Datum evaluateVariable(const Phrase &name);
   Datum evaluateText(const Phrase &node);
@@ -53,6 +56,14 @@ private:
   /// These give a value once a `return` is reached.
   std::optional<Datum> execute(const Phrase &node);
   std::optional<Datum> executeFor(const Phrase &node);
+  /// `branches` are pairs of a condition and a block.
+  std::optional<Datum> executeIf(ArrayRef<Phrase> branches);
+  void executeBranch(Value condition, ArrayRef<Phrase> branches);
+  void executeWhile(const Phrase &node);
+  void assignAll(ArrayRef<StringRef> names, ArrayRef<Value> values);
+  /// Variables as tensors. A number takes the type of its place in `like`.
+  Builder::Values tensorsOf(ArrayRef<StringRef> names, ArrayRef<Value> like,
+                            const Phrase &where);
   void assign(const Phrase &target, const Datum &value,
               const Phrase *output = nullptr);
   void declare(const Phrase &node);

@@ -24,7 +24,7 @@ const Datum *Elaborator::findVariable(StringRef name) const {
     if (scope)
       if (auto found = scope->find(name); found != scope->end())
         return &found->second;
-  return nullptr;
+  return builder.findMeasured(name);
 }
 
 /// Functions have names of their own, so `mean = mean(x)` hides nothing.
@@ -92,7 +92,7 @@ Datum Elaborator::evaluateItems(ArrayRef<Phrase> nodes) {
   return List(std::move(items));
 }
 
-static bool toCondition(const Datum &value, const Phrase &node) {
+bool Elaborator::toCondition(const Datum &value, const Phrase &node) {
   if (const auto *flag = value.getIf<bool>())
     return *flag;
   if (value.is<Value>())

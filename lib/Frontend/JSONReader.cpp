@@ -1,4 +1,5 @@
 // Reads the format of docs/schema/program.schema.json.
+#include "Constants.h"
 #include "Elaborator.h"
 #include "JSONSyntax.h"
 #include "Readers.h"
@@ -180,7 +181,69 @@ private:
                                  textOf(key ? *key : name)));
   }
 
+  /// A list of names takes a list of values apart.
+  void defineResult(const JSON &result, const Datum &value) {
+    if (result.kind != JSON::Array)
+      return define(textOf(result), result, value);
+    if (!value.is<List>() || value.entries().size() != result.children.size())
+      failAt(result.where, "expected {0} values, got {1}",
+             result.children.size(), value.describe());
+    for (auto [name, entry] : llvm::zip_equal(result.children, value.entries()))
+      define(textOf(name), name, entry);
+  }
+
+  Builder::Values readTensors(const JSON &names) {
+    Builder::Values tensors;
+    for (const JSON &name : childrenOf(&names, JSON::Array)) {
+      moveTo(name);
+      tensors.push_back(toTensor(builder, evaluate(name, Names), "the value"));
+    }
+    return tensors;
+  }
+
+  Builder::Values readRegion(const JSON &region) {
+    checkKeys(region, {"ops", "yield"});
+    for (const JSON &op : childrenOf(region.find("ops"), JSON::Array))
+      readOp(op);
+    return readTensors(require(region, "yield"));
+  }
+
+  void readControl(const JSON &op, bool isLoop) {
+    checkKeys(op, {"result", "op", "operands", "regions"});
+    const JSON &result = require(op, "result");
+    ArrayRef<JSON> regions = childrenOf(&require(op, "regions"), JSON::Array);
+    Builder::Values operands = readTensors(require(op, "operands"));
+    moveTo(op);
+    if (regions.size() != (isLoop ? 1 : 2) || operands.empty() ||
+        (!isLoop && operands.size() > 1))
+      fail(isLoop ? "expected one region, and operands that begin with the "
+                    "condition"
+                  : "expected two regions, and the condition as the operand");
+    auto body = [&](ArrayRef<Value> state) {
+      return evaluator.inScope([&] {
+        return defineResult(result, List::of(state)), readRegion(regions[0]);
+      });
+    };
+    auto take = [&](size_t number) {
+      return [&, number] {
+        return evaluator.inScope([&] { return readRegion(regions[number]); });
+      };
+    };
+    checkKind(result, JSON::Array);
+    defineResult(
+        result,
+        List::of(isLoop
+                     ? builder.loop(
+                           operands,
+                           [](ArrayRef<Value> state) { return state[0]; }, body)
+                     : builder.branch(operands[0], take(0), take(1))));
+  }
+
   void readOp(const JSON &op) {
+    checkKind(op, JSON::Object);
+    if (const JSON *kind = op.find("op");
+        kind && (textOf(*kind) == "while" || textOf(*kind) == "if"))
+      return readControl(op, textOf(*kind) == "while");
     checkKeys(op, {"result", "op", "operands", "attrs"});
     const JSON &result = require(op, "result"), &name = require(op, "op");
     moveTo(name);
@@ -196,7 +259,7 @@ private:
       arguments.push_back({evaluate(attribute, strings), attribute.key});
     }
     moveTo(op);
-    define(textOf(result), result, builder.call(function, arguments));
+    defineResult(result, builder.call(function, arguments));
   }
 
   void readOutput(const JSON &output) {

@@ -64,14 +64,34 @@ static std::string encodeEntry(const Listing::Weight &weight) {
   return object.add("key", weight.key.str()).str();
 }
 
+static std::string encodeEntry(const Listing::Call &call);
+static std::string encodeEntry(const Listing::Region &region);
+
+template <typename Entry>
+static std::string encodeAll(const std::vector<Entry> &entries) {
+  auto each = [](const Entry &entry) { return encodeEntry(entry); };
+  return "[" + llvm::join(llvm::map_range(entries, each), ",\n      ") + "]";
+}
+
+static std::string encodeEntry(const Listing::Region &region) {
+  return Object()
+      .addEncoded("ops", encodeAll(region.calls))
+      .add("yield", List::of(region.yielded))
+      .str();
+}
+
 static std::string encodeEntry(const Listing::Call &call) {
   Object object, attributes;
-  object.add("result", call.result).add("op", call.op.str());
+  object.add("result", call.regions.empty() ? Datum(call.results.front())
+                                            : List::of(call.results));
+  object.add("op", call.op.str());
   object.add("operands", List::of(call.operands));
   for (const Argument &attribute : call.attributes)
     attributes.add(attribute.name, attribute.value);
   if (!call.attributes.empty())
     object.addEncoded("attrs", attributes.str());
+  if (!call.regions.empty())
+    object.addEncoded("regions", encodeAll(call.regions));
   return object.str();
 }
 

@@ -9,6 +9,8 @@ namespace kiln::limits {
 
 /// Brackets and blocks inside one another, and lists inside lists.
 constexpr int nesting = 100;
+/// Run-time loops and branches inside one another.
+constexpr int regions = 32;
 /// Calls, blocks and expressions under evaluation at one time.
 constexpr int recursion = 1'000;
 constexpr int64_t iterations = 1'000'000;

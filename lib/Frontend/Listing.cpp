@@ -5,6 +5,7 @@
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace kiln {
 
@@ -79,6 +80,10 @@ public:
   void run(ProgramOp program) {
     for (const Expr &dim : listing.dims)
       taken.insert(dim.asAtom()->name);
+    for (auto truncate : program.getOps<DynamicTruncateOp>()) {
+      taken.insert(truncate.getDim());
+      llvm::erase(listing.dims, truncate.getMeasuredDim());
+    }
     for (InputOp input : program.getOps<InputOp>())
       addInput(input);
     for (OutputOp output : program.getOps<OutputOp>())
@@ -88,8 +93,7 @@ public:
       listing.weights.push_back({names[weight] = invent(weight.getName()),
                                  weight.getType(), weight.getFile(),
                                  weight.getKey()});
-    for (TensorOp op : program.getOps<TensorOp>())
-      addOp(op);
+    addOps(*program.getBody());
     for (OutputOp output : program.getOps<OutputOp>())
       addOutput(output);
     listing.spareName = invent("v", true);
@@ -105,12 +109,11 @@ private:
   }
 
   std::string addReversal(const std::string &operand, int rank) {
-    listing.calls.push_back(
-        {invent("v", true),
-         TransposeOp::getSignature().name,
-         {operand},
-         {{List::of(llvm::reverse(llvm::seq(rank))), "perm"}}});
-    return listing.calls.back().result;
+    calls->push_back({{invent("v", true)},
+                      TransposeOp::getSignature().name,
+                      {operand},
+                      {{List::of(llvm::reverse(llvm::seq(rank))), "perm"}}});
+    return calls->back().results.front();
   }
 
   /// Only a column-major input as it is stored has no name until it is used.
@@ -133,6 +136,49 @@ private:
          input.getColumnMajor()});
   }
 
+  void addOps(mlir::Block &block) {
+    for (Operation &op : block)
+      if (auto computing = dyn_cast<TensorOp>(op))
+        addOp(computing);
+      else if (isa<WhileOp, IfOp>(op))
+        addControl(&op);
+  }
+
+  /// What a region only reads goes by the name that it has outside.
+  void addControl(Operation *op) {
+    Listing::Call call{.op = op->getName().stripDialect()};
+    bool isLoop = isa<WhileOp>(op);
+    auto outer = llvm::map_to_vector(op->getOperands(),
+                                     [&](Value x) { return nameOf(x); });
+    if (!isLoop)
+      call.operands = {outer.front()};
+    SmallVector<size_t> changed;
+    mlir::Block &first = op->getRegion(0).front();
+    for (auto [number, result] : llvm::enumerate(op->getResults())) {
+      if (isLoop && number > 0 &&
+          first.back().getOperand(number) == first.getArgument(number)) {
+        names[result] = outer[number];
+        continue;
+      }
+      changed.push_back(number);
+      call.results.push_back(names[result] = invent("v", true));
+      if (isLoop)
+        call.operands.push_back(std::exchange(outer[number], names[result]));
+    }
+    for (mlir::Region &region : op->getRegions()) {
+      Listing::Region &listed = call.regions.emplace_back();
+      llvm::SaveAndRestore inner(calls, &listed.calls);
+      for (auto [argument, name] :
+           llvm::zip_equal(region.getArguments(), outer))
+        names[argument] = name;
+      addOps(region.front());
+      for (size_t number : changed)
+        listed.yielded.push_back(
+            nameOf(region.front().back().getOperand(number)));
+    }
+    calls->push_back(std::move(call));
+  }
+
   void addOp(TensorOp op) {
     Value result = op->getResult(0);
     if (Value original = findUnreversed(result)) {
@@ -150,8 +196,10 @@ private:
     bool named = wanted.contains(result) &&
                  llvm::none_of(result.getUsers(), isColumnMajorOutput);
     names[result] = named ? wanted.at(result).str() : invent("v", true);
-    listing.calls.push_back({names.at(result), op.getSignature().name,
-                             std::move(operands), spellAttributes(op)});
+    calls->push_back({{names.at(result)},
+                      op.getSignature().name,
+                      std::move(operands),
+                      spellAttributes(op)});
   }
 
   void addOutput(OutputOp output) {
@@ -168,6 +216,7 @@ private:
   }
 
   Listing &listing;
+  std::vector<Listing::Call> *calls = &listing.calls;
   llvm::StringSet<> taken;
   llvm::StringMap<int64_t> counts;
   llvm::DenseMap<Value, std::string> names, reversedNames;

@@ -23,18 +23,26 @@ struct Listing {
     TensorType type;
     StringRef file, key;
   };
+  struct Region;
   struct Call {
-    std::string result;
+    /// Inside a `while`, its results name the present state.
+    std::vector<std::string> results;
     StringRef op;
     std::vector<std::string> operands;
     /// Without those that have their default values.
     std::vector<Argument> attributes;
+    std::vector<Region> regions;
+  };
+  struct Region {
+    std::vector<Call> calls;
+    std::vector<std::string> yielded;
   };
   struct Output {
     std::string name, value;
     bool columnMajor;
   };
 
+  /// Without those that the program measures.
   Shape dims;
   std::vector<Input> inputs;
   std::vector<Weight> weights;

@@ -9,7 +9,7 @@ namespace kiln {
 
 bool isKeyword(StringRef word) {
   return llvm::is_contained({"and", "assert", "def", "elif", "else", "for",
-                             "if", "in", "is", "not", "or", "return"},
+                             "if", "in", "is", "not", "or", "return", "while"},
                             word);
 }
 

@@ -51,60 +51,110 @@ static ProgramOp parse(const SourceFile &file, Builder &builder,
   return cast<ProgramOp>(top->front());
 }
 
-OwnedProgram readMLIR(const SourceFile &file, Builder &builder) {
-  mlir::Block block;
-  ProgramOp program = parse(file, builder, block);
-  MLIRContext *context = program.getContext();
-  Shape dims = program.getDims();
-  SmallVector<StringRef> names;
-  for (const Expr &dim : dims)
-    names.push_back(dim.asAtom()->name);
-  builder.checkOverrides(names, {});
-  std::map<Expr, Expr> newDims;
-  for (auto [name, dim] : llvm::zip_equal(names, dims))
-    newDims[dim] = builder.declareDim(name, dim.min(), dim.max());
-  auto rebound = [&](Shape shape) {
-    for (Expr &extent : shape)
-      extent = extent.substitute(
-          [&](const Expr &dim) { return std::optional(newDims.at(dim)); });
-    return shape;
-  };
-  auto retype = [&](Value value) {
-    return builder.makeType(dtypeOf(value), rebound(shapeOf(value)));
-  };
+namespace {
 
-  mlir::IRMapping copies;
-  for (Operation &op : *program.getBody()) {
+class Copier {
+public:
+  explicit Copier(Builder &builder) : builder(builder) {}
+
+  void copy(ProgramOp program) {
+    Shape dims = program.getDims();
+    for (auto truncate : program.getOps<DynamicTruncateOp>())
+      llvm::erase(dims, truncate.getMeasuredDim());
+    SmallVector<StringRef> names;
+    for (const Expr &dim : dims)
+      names.push_back(dim.asAtom()->name);
+    builder.checkOverrides(names, {});
+    for (auto [name, dim] : llvm::zip_equal(names, dims))
+      newDims[dim] = builder.declareDim(name, dim.min(), dim.max());
+    for (Operation &op : *program.getBody())
+      copy(op);
+  }
+
+private:
+  using Values = Builder::Values;
+
+  Shape rebound(Shape shape) const {
+    for (Expr &extent : shape)
+      extent = extent.substitute([&](const Expr &dim) {
+        if (!newDims.contains(dim))
+          fail("the dim '{0}' is used before it is measured", dim);
+        return std::optional(newDims.at(dim));
+      });
+    return shape;
+  }
+
+  TensorType retype(Value value) const {
+    return builder.makeType(dtypeOf(value), rebound(shapeOf(value)));
+  }
+
+  Values operandsOf(Operation &op) const {
+    return llvm::map_to_vector(op.getOperands(),
+                               [&](Value x) { return copies.lookup(x); });
+  }
+
+  Values copy(mlir::Region &region, ArrayRef<Value> arguments) {
+    copies.map(region.getArguments(), arguments);
+    for (Operation &op : region.front().without_terminator())
+      copy(op);
+    return operandsOf(region.front().back());
+  }
+
+  Value copyTensorOp(Operation &op) {
+    mlir::NamedAttrList attributes(op.getAttrDictionary());
+    for (mlir::NamedAttribute attribute : op.getAttrs())
+      if (auto list = dyn_cast<DimsAttr>(attribute.getValue()))
+        attributes.set(
+            attribute.getName(),
+            DimsAttr::get(op.getContext(), rebound(list.getValue())));
+    Value result = builder.create(op.getName(), operandsOf(op),
+                                  attributes.getDictionary(op.getContext()));
+    if (auto truncate = dyn_cast<DynamicTruncateOp>(op))
+      newDims[truncate.getMeasuredDim()] =
+          result.getDefiningOp<DynamicTruncateOp>().getMeasuredDim();
+    return result;
+  }
+
+  void copy(Operation &op) {
     builder.location = op.getLoc();
-    SmallVector<Value> operands;
-    for (Value operand : op.getOperands())
-      operands.push_back(copies.lookup(operand));
+    Values operands = operandsOf(op), results;
     if (auto output = dyn_cast<OutputOp>(op)) {
       builder.declareStoredOutput(output.getName(), operands.front(),
                                   output.getColumnMajor());
     } else if (auto input = dyn_cast<InputOp>(op)) {
       Datum range = input.getRange() ? List::of(*input.getRange()) : Datum();
-      copies.map(input.getResult(),
-                 builder.declareStoredInput(input.getName(), retype(input),
-                                            range, input.getColumnMajor()));
+      results = {builder.declareStoredInput(input.getName(), retype(input),
+                                            range, input.getColumnMajor())};
     } else if (auto weight = dyn_cast<WeightOp>(op)) {
-      copies.map(weight.getResult(),
-                 builder.declareWeight(weight.getName(), retype(weight),
-                                       weight.getFile(), weight.getKey()));
+      results = {builder.declareWeight(weight.getName(), retype(weight),
+                                       weight.getFile(), weight.getKey())};
+    } else if (isa<WhileOp>(op)) {
+      results = builder.loop(
+          operands, [](ArrayRef<Value> state) { return state.front(); },
+          [&](ArrayRef<Value> state) { return copy(op.getRegion(0), state); });
+    } else if (isa<IfOp>(op)) {
+      results = builder.branch(
+          operands.front(), [&] { return copy(op.getRegion(0), operands); },
+          [&] { return copy(op.getRegion(1), operands); });
     } else if (findSignature(op.getName())) {
-      mlir::NamedAttrList attributes(op.getAttrDictionary());
-      for (mlir::NamedAttribute attribute : op.getAttrs())
-        if (auto list = dyn_cast<DimsAttr>(attribute.getValue()))
-          attributes.set(attribute.getName(),
-                         DimsAttr::get(context, rebound(list.getValue())));
-      copies.map(op.getResult(0),
-                 builder.create(op.getName(), operands,
-                                attributes.getDictionary(context)));
+      results = {copyTensorOp(op)};
     } else {
       fail("only the compiler makes {0}; give the program before fusion",
            op.getName());
     }
+    copies.map(op.getResults(), results);
   }
+
+  Builder &builder;
+  std::map<Expr, Expr> newDims;
+  mlir::IRMapping copies;
+};
+
+} // namespace
+
+OwnedProgram readMLIR(const SourceFile &file, Builder &builder) {
+  mlir::Block block;
+  Copier(builder).copy(parse(file, builder, block));
   return builder.finish();
 }
 

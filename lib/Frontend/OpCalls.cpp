@@ -169,7 +169,10 @@ static std::vector<Parameter> makeParameters(Builder &builder,
   }
   for (const Param &param : signature.params) {
     Parameter &parameter = parameters.emplace_back(Parameter{param.name.str()});
-    if (!param.defaultValue.empty())
+    // A minus sign would call `neg`, which may not be in the library yet.
+    if (int64_t number = 0; !param.defaultValue.getAsInteger(10, number))
+      parameter.defaultValue = number;
+    else if (!param.defaultValue.empty())
       parameter.defaultValue = Elaborator(builder).evaluate(param.defaultValue);
     if (param.kind == Param::Text)
       parameter.kind = Parameter::Text;

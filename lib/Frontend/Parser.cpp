@@ -454,14 +454,20 @@ private:
     return node;
   }
 
+  Phrase parseWhile(StringRef keyword) {
+    Phrase condition = parseExpression();
+    return make(Phrase::While, keyword, std::move(condition), parseBlock());
+  }
+
   Phrase parseStatements(Token::Kind close) {
     Phrase block{Phrase::Block, peek().text};
     while (!accept(close)) {
       StringRef word = peek().text;
-      block.children.push_back(accept("def")   ? parseDef(word)
-                               : accept("for") ? parseFor(word)
-                               : accept("if")  ? parseIf(word)
-                                               : parseSimpleStatement());
+      block.children.push_back(accept("def")     ? parseDef(word)
+                               : accept("for")   ? parseFor(word)
+                               : accept("while") ? parseWhile(word)
+                               : accept("if")    ? parseIf(word)
+                                                 : parseSimpleStatement());
     }
     return block;
   }

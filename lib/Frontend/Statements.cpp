@@ -152,9 +152,9 @@ std::optional<Datum> Elaborator::execute(const Phrase &node) {
   case Phrase::For:
     return executeFor(node);
   case Phrase::If:
-    for (size_t branch = 0; branch < node.children.size(); branch += 2)
-      if (evaluateCondition(node[branch]))
-        return execute(node[branch + 1]);
+    return executeIf(node.children);
+  case Phrase::While:
+    executeWhile(node);
     break;
   case Phrase::Return:
     return evaluate(node[0]);

@@ -40,6 +40,7 @@ struct Phrase {
     Def,    ///< A Name, a Block, then Named parameters; `value` is the summary.
     For,    ///< A target, a Range or a list, a Block.
     If,     ///< Pairs of a condition and a Block.
+    While,  ///< The condition, a Block.
     Return, ///< The value.
     Assert  ///< The condition, the message.
   };

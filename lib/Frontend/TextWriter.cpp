@@ -38,6 +38,38 @@ static void writeOutputs(const Listing &listing, raw_ostream &os) {
   }
 }
 
+static std::string spellNames(ArrayRef<std::string> names) {
+  return llvm::join(llvm::map_range(names, spellName), ", ");
+}
+
+static void writeCalls(ArrayRef<Listing::Call> calls, unsigned indent,
+                       raw_ostream &os) {
+  for (const Listing::Call &call : calls) {
+    std::string assign = spellNames(call.results) + " = ";
+    std::string operands = spellNames(call.operands);
+    auto writeRegion = [&](const std::string &head, size_t number) {
+      os.indent(indent) << head << ":\n";
+      writeCalls(call.regions[number].calls, indent + 4, os);
+      os.indent(indent + 4)
+          << assign << spellNames(call.regions[number].yielded) << '\n';
+    };
+    if (call.op == "while") {
+      os.indent(indent) << assign << operands << '\n';
+      writeRegion("while " + spellName(call.results.front()), 0);
+    } else if (call.op == "if") {
+      writeRegion("if " + operands, 0);
+      writeRegion("else", 1);
+    } else {
+      os.indent(indent) << assign << call.op << '(' << operands;
+      StringRef comma = operands.empty() ? "" : ", ";
+      for (const Argument &attribute : call.attributes)
+        os << std::exchange(comma, ", ") << attribute.name << '='
+           << spell(attribute.value);
+      os << ")\n";
+    }
+  }
+}
+
 void writeText(ProgramOp program, raw_ostream &os) {
   Listing listing(program);
   for (const Expr &dim : listing.dims)
@@ -55,15 +87,7 @@ void writeText(ProgramOp program, raw_ostream &os) {
       os << " from " << spellString(weight.file);
     os << " key " << spellString(weight.key) << '\n';
   }
-  for (const Listing::Call &call : listing.calls) {
-    os << spellName(call.result) << " = " << call.op << '(';
-    llvm::ListSeparator comma;
-    for (const std::string &operand : call.operands)
-      os << comma << spellName(operand);
-    for (const Argument &attribute : call.attributes)
-      os << comma << attribute.name << '=' << spell(attribute.value);
-    os << ")\n";
-  }
+  writeCalls(listing.calls, 0, os);
   writeOutputs(listing, os);
 }
 

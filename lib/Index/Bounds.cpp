@@ -2,7 +2,11 @@
 #include "Arithmetic.h"
 #include "Polynomial.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace kiln {
+
+constexpr int mostAtomsOpened = 6;
 
 static Expr bound(const Expr &expr, bool upper);
 
@@ -61,14 +65,34 @@ static int64_t shiftedMin(const Expr &expr) {
     Expr value = term.coefficient;
     for (const auto &atom : term.factors) {
       // The name stands in for the range, which tells two atoms apart.
-      Atom shifted{atom->kind, format("{0} {1}", atom->name, atom->min), atom->lhs,
-                   atom->rhs, 0, saturatingAdd(atom->max, -atom->min)};
-      value = value * with(Expr(std::make_shared<const Atom>(shifted)),
-                           atom->min);
+      Atom shifted{atom->kind, format("{0} {1}", atom->name, atom->min),
+                   atom->lhs,  atom->rhs,
+                   0,          saturatingAdd(atom->max, -atom->min)};
+      value =
+          value * with(Expr(std::make_shared<const Atom>(shifted)), atom->min);
     }
     total = with(total, value);
   }
   return total.min();
+}
+
+/// Whether `others` + `scale` * `atom` is not negative, by the atom's operands.
+/// `scale` has the sign that `grows` says.
+static bool followsFromOperands(const Expr &others, const Expr &scale,
+                                bool grows, const Atom &atom) {
+  auto holdsFor = [&](const Expr &operand) {
+    return isNonNegative(with(others, operand * scale));
+  };
+  // a - min(a, b) and max(a, b) - a: either operand will do.
+  if (atom.kind == (grows ? Atom::Max : Atom::Min))
+    return holdsFor(atom.lhs) || holdsFor(atom.rhs);
+  if (atom.kind != Atom::FloorDiv)
+    return holdsFor(atom.lhs) && holdsFor(atom.rhs);
+  // x - (d - 1) <= d*floordiv(x, d) <= x, and a whole number above -1 is not
+  // negative.
+  int64_t d = atom.rhs.constant();
+  return isNonNegative(
+      with(others * d, (atom.lhs - (grows ? d - 1 : 0)) * scale) + (d - 1));
 }
 
 bool isNonNegative(const Expr &expr) {
@@ -79,16 +103,20 @@ bool isNonNegative(const Expr &expr) {
       least.terms(), [](const Term &term) { return term.factors.size() > 1; });
   if (least.min() >= 0 || (hasProducts && shiftedMin(least) >= 0))
     return true;
-  // a - min(a, b) and max(a, b) - a: try each operand in the atom's place.
-  for (const Term &term : least.terms()) {
-    const Atom &atom = *term.factors.front();
-    if (term.factors.size() > 1 ||
-        atom.kind != (term.coefficient < 0 ? Atom::Min : Atom::Max))
-      continue;
-    Expr others = without(least, Expr({term}, 0));
-    return isNonNegative(with(others, atom.lhs * term.coefficient)) ||
-           isNonNegative(with(others, atom.rhs * term.coefficient));
-  }
+  // Each step branches, so only a few atoms are ever opened up.
+  static thread_local int depth = 0;
+  if (depth == mostAtomsOpened)
+    return false;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  for (const Term &term : least.terms())
+    for (const auto &atom : term.factors) {
+      if (atom->isVariable() || atom->kind == Atom::Mod ||
+          (atom->kind == Atom::FloorDiv && !atom->rhs.isConstant()))
+        continue;
+      auto [scale, others] = dividePolynomials(least, Expr(atom));
+      if (bool grows = scale.min() >= 0; grows || scale.max() <= 0)
+        return followsFromOperands(others, scale, grows, *atom);
+    }
   return false;
 }
 

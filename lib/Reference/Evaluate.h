@@ -22,6 +22,14 @@ Tensor evaluateElementwise(const Call &call);
 /// Views, generators and constants: the ops that do no arithmetic.
 Tensor evaluateMovement(const Call &call);
 Tensor evaluateReduction(const Call &call);
+Tensor evaluateScan(const Call &call);
+/// Sorts and scatter.
+Tensor evaluateSequence(const Call &call);
+
+/// Fills the result line by line along `axis`: `fill` gets a matrix with a row
+/// for each line of the first operand, and one to fill in the same way.
+Tensor mapLines(const Call &call, int64_t axis,
+                function_ref<void(const Tensor &x, const Tensor &y)> fill);
 
 [[noreturn]] inline void reportUnknownOp(Operation *op) {
   llvm::reportFatalInternalError("the interpreter has no rule for " +

@@ -1,5 +1,6 @@
 // Walks a block, keeping each value until its last use.
 #include "Evaluate.h"
+#include "kiln/Support/Failure.h"
 
 namespace kiln {
 
@@ -59,11 +60,52 @@ private:
   llvm::DenseMap<Value, std::pair<Tensor, unsigned>> live;
 };
 
-Tensor evaluateOp(Operation *op, ArrayRef<Tensor> operands,
-                  const Sizes &sizes) {
+bool isAllTrue(const Tensor &flags) {
+  return !llvm::is_contained(flags.bytes(), 0);
+}
+
+/// Gives `dim` the value of the scalar `size`, rounded and clamped to `extent`.
+void measure(const Expr &dim, const Tensor &size, int64_t extent,
+             Sizes &sizes) {
+  double rounded = std::nearbyint(size.get(0));
+  sizes[dim.str()] =
+      rounded > 0 ? static_cast<int64_t>(std::min<double>(rounded, extent)) : 0;
+}
+
+SmallVector<Tensor> evaluateRegion(mlir::Region &region, const Sizes &sizes,
+                                   ArrayRef<Tensor> inputs);
+
+SmallVector<Tensor> evaluateOp(Operation *op, SmallVector<Tensor> operands,
+                               const Sizes &sizes) {
+  if (isa<BlueprintOp>(op))
+    return evaluateRegion(op->getRegion(0), sizes, operands);
+  if (isa<IfOp>(op))
+    return evaluateRegion(op->getRegion(isAllTrue(operands[0]) ? 0 : 1), sizes,
+                          operands);
+  if (isa<WhileOp>(op)) {
+    while (isAllTrue(operands[0]))
+      operands = evaluateRegion(op->getRegion(0), sizes, operands);
+    return operands;
+  }
+  if (isa<CheckOp, RequireOp>(op) && !isAllTrue(operands.back()))
+    refuseAt(op->getLoc(), "{0}",
+             op->getAttrOfType<mlir::StringAttr>("message").getValue());
+  if (op->getNumResults() == 0)
+    return {};
   Value result = op->getResult(0);
-  return interpret(op, operands, sizes, dtypeOf(result),
-                   evaluate(shapeOf(result), sizes));
+  return {interpret(op, operands, sizes, dtypeOf(result),
+                    evaluate(shapeOf(result), sizes))};
+}
+
+SmallVector<Tensor> evaluateRegion(mlir::Region &region, const Sizes &sizes,
+                                   ArrayRef<Tensor> inputs) {
+  mlir::Block &body = region.front();
+  LiveValues values;
+  values.define(body.getArguments(), inputs);
+  for (Operation &op : body.without_terminator())
+    values.define(op.getResults(),
+                  evaluateOp(&op, values.useOperands(op), sizes));
+  return values.useOperands(body.back());
 }
 
 } // namespace
@@ -75,6 +117,11 @@ Tensor interpret(Operation *op, ArrayRef<Tensor> operands, const Sizes &sizes,
     return {dtype, shape};
   if (isa<ElementwiseOp>(op))
     return evaluateElementwise(call);
+  if (isa<CumSumOp, CumProdOp, CumMaxOp, CumMinOp>(op))
+    return evaluateScan(call);
+  if (isa<SortOp, ArgSortOp, ExchangeOp, ScatterOp, ScatterRowsOp,
+          ScatterRunsOp>(op))
+    return evaluateSequence(call);
   return isa<ReductionOp>(op) ? evaluateReduction(call)
                               : evaluateMovement(call);
 }
@@ -83,29 +130,27 @@ NamedTensors interpret(ProgramOp program, const Sizes &sizes,
                        function_ref<Tensor(Operation *)> declared) {
   NamedTensors outputs;
   LiveValues values;
+  Sizes known = sizes;
   for (Operation &op : *program.getBody()) {
     SmallVector<Tensor> operands = values.useOperands(op);
+    if (auto truncate = dyn_cast<DynamicTruncateOp>(op))
+      measure(truncate.getMeasuredDim(), operands[1],
+              operands[0].shape()[truncate.getAxis()], known);
+    else if (auto measured = dyn_cast<MeasureOp>(op))
+      measure(measured.getDim()[0], operands[0], maxElements, known);
     if (auto output = dyn_cast<OutputOp>(op))
       outputs[output.getName().str()] = operands.front();
-    else if (auto blueprint = dyn_cast<BlueprintOp>(op))
-      values.define(op.getResults(), interpret(blueprint, sizes, operands));
     else if (isa<InputOp, WeightOp>(op))
       values.define(op.getResults(), declared(&op));
     else
-      values.define(op.getResults(), evaluateOp(&op, operands, sizes));
+      values.define(op.getResults(), evaluateOp(&op, operands, known));
   }
   return outputs;
 }
 
 SmallVector<Tensor> interpret(BlueprintOp blueprint, const Sizes &sizes,
                               ArrayRef<Tensor> inputs) {
-  mlir::Block &body = *blueprint.getBody();
-  LiveValues values;
-  values.define(body.getArguments(), inputs);
-  for (Operation &op : body.without_terminator())
-    values.define(op.getResults(),
-                  evaluateOp(&op, values.useOperands(op), sizes));
-  return values.useOperands(body.back());
+  return evaluateRegion(blueprint.getRegion(), sizes, inputs);
 }
 
 } // namespace kiln

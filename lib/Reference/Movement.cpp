@@ -122,6 +122,15 @@ public:
     return blockAt(x(), operands[1], shape).copy();
   }
 
+  Tensor operator()(DynamicTruncateOp op) const {
+    Strided view = x();
+    view.narrow(op.getAxis(), 0, shape[op.getAxis()]);
+    return view.copy();
+  }
+
+  Tensor operator()(CheckOp) const { return x(); }
+  Tensor operator()(AliasOp) const { return x().reinterpret(dtype, shape); }
+
   Tensor operator()(DynamicUpdateSliceOp) const {
     Tensor result = Strided(x()).copy();
     const Tensor &update = operands[1];
@@ -256,7 +265,7 @@ Tensor evaluateMovement(const Call &call) {
             DynamicUpdateSliceOp, ExtractDiagOp, EmbedDiagOp, GatherOp,
             GatherDynamicSliceSizesOp, TrilOp, TriuOp, BroadcastInDimOp,
             ConcatenateOp, PadOp, PadToMatchOp, IotaOp, ShapeOfOp, SizeOp,
-            ConstantOp>(Mover(call))
+            ConstantOp, DynamicTruncateOp, CheckOp, AliasOp>(Mover(call))
       .Default([](Operation *op) -> Tensor { reportUnknownOp(op); });
 }
 

@@ -1,5 +1,6 @@
 // The reductions: how each op lays its operands out in rows, and how a row is
 // combined.
+#include "ExactSum.h"
 #include "Rows.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -151,6 +152,50 @@ void combineRows(Combiner combiner, const Rows &rows, const Tensor &result) {
     foldRows<WideComplex>(rows, result, ScaledProduct<WideComplex>());
 }
 
+template <typename Wide> struct Total;
+
+template <> struct Total<WideInt> {
+  WideInt sum = 0;
+
+  void add(WideInt x) { sum += x; }
+  WideInt value() const { return sum; }
+};
+
+template <> struct Total<WideComplex> {
+  ExactSum real, imag;
+
+  void add(WideComplex x) {
+    real.addProduct(static_cast<double>(x.real()), 1);
+    imag.addProduct(static_cast<double>(x.imag()), 1);
+  }
+  WideComplex value() const { return {real.value(), imag.value()}; }
+};
+
+/// Stores the value that a copy of `empty` has after each term of each row.
+template <typename Wide, typename Fold>
+Tensor scan(const Call &call, const Fold &empty) {
+  int64_t axis = call.op->getAttrOfType<mlir::IntegerAttr>("axis").getInt();
+  return mapLines(call, axis, [&](const Tensor &x, const Tensor &y) {
+    int64_t length = x.shape()[1];
+    forEachRun(x.shape()[0], 1, [&](int64_t row, int64_t) {
+      Fold fold = empty;
+      for (int64_t at = row * length; at < (row + 1) * length; ++at) {
+        Wide term;
+        load(x, at, {0}, &term);
+        fold.add(term);
+        store<Wide>(y, at, fold.value());
+      }
+    });
+  });
+}
+
+template <typename Wide> Tensor scanOrdered(const Call &call) {
+  Extreme<Wide> empty{isa<CumMaxOp>(call.op), 0};
+  load(identityOf(empty.greatest ? Combiner::Max : Combiner::Min, call.dtype),
+       0, {0}, &empty.best);
+  return scan<Wide>(call, empty);
+}
+
 /// How a window slides along one axis of a tensor. The default visits each
 /// entry by itself.
 struct Sliding {
@@ -250,6 +295,19 @@ void convolve(ConvOp op, const Tensor &x, const Tensor &w,
 }
 
 } // namespace
+
+Tensor evaluateScan(const Call &call) {
+  bool isExact = !belongsTo(call.dtype, Inexact);
+  if (isa<CumMaxOp, CumMinOp>(call.op))
+    return isExact ? scanOrdered<WideInt>(call) : scanOrdered<double>(call);
+  if (isa<CumSumOp>(call.op))
+    return isExact ? scan<WideInt>(call, Total<WideInt>())
+                   : scan<WideComplex>(call, Total<WideComplex>());
+  if (belongsTo(call.dtype, Complex))
+    return scan<WideComplex>(call, ScaledProduct<WideComplex>());
+  return isExact ? scan<WideInt>(call, IntegerProduct())
+                 : scan<long double>(call, ScaledProduct<long double>());
+}
 
 Tensor evaluateReduction(const Call &call) {
   Tensor result(call.dtype, call.shape);

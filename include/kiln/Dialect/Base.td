@@ -18,6 +18,7 @@ def Kiln_Dialect : Dialect {
     void addElementwiseOps();
     void addViewOps();
     void addReductionOps();
+    void addSequenceOps();
   }];
 }
 

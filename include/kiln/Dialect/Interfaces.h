@@ -1,5 +1,6 @@
-// What every pass knows of an op. Apart from constants, each is elementwise, a
-// view, a generator or a reduction; no pass lists ops by name to learn which.
+// What every pass knows of an op. Apart from constants and the ops of
+// SequenceOps.td, each is elementwise, a view, a generator or a reduction; no
+// pass lists ops by name to learn which.
 #ifndef KILN_DIALECT_INTERFACES_H
 #define KILN_DIALECT_INTERFACES_H
 

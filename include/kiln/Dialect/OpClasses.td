@@ -48,6 +48,7 @@ class TypeName<string name, string default = "">
     : Param<name, Kiln_DTypeAttr, "Type", default>;
 class OptionalType<string name>
     : Param<name, OptionalAttr<Kiln_DTypeAttr>, "Type", "none">;
+class Text<string name, string default = ""> : Param<name, StrAttr, "Text", default>;
 class Choice<string name, list<string> choices, string default = "">
     : Param<name,
             StringBasedAttr<

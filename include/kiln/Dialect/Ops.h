@@ -16,5 +16,7 @@
 #include "kiln/Dialect/ViewOps.h.inc"
 #define GET_OP_CLASSES
 #include "kiln/Dialect/ReductionOps.h.inc"
+#define GET_OP_CLASSES
+#include "kiln/Dialect/SequenceOps.h.inc"
 
 #endif // KILN_DIALECT_OPS_H

@@ -7,7 +7,7 @@ class Kiln_Frame<string mnemonic, list<Trait> traits = []> : Op<Kiln_Dialect, mn
 class Kiln_Declaration<string mnemonic> : Kiln_Frame<mnemonic, [HasParent<"ProgramOp">]>;
 
 def ProgramOp : Kiln_Frame<"program", [IsolatedFromAbove, NoTerminator, SingleBlock]> {
-  let summary = "A whole program. `dims` lists its named dimensions, in the order that callers pass them";
+  let summary = "A whole program. `dims` lists its named dimensions, in the order that callers pass or receive them";
   let arguments = (ins Kiln_DimsAttr:$dims);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = "$dims attr-dict-with-keyword $region";
@@ -42,7 +42,7 @@ def OutputOp : Kiln_Declaration<"output"> {
 }
 
 def BlueprintOp : Kiln_Frame<"blueprint",
-    [IsolatedFromAbove, RecursiveMemoryEffects, SingleBlock, HasParent<"ProgramOp">]> {
+    [IsolatedFromAbove, RecursiveMemoryEffects, SingleBlock]> {
   let summary = "One fused kernel. It reads its inputs from memory, and writes what it yields";
   let arguments = (ins Variadic<Kiln_Tensor>:$inputs, OptionalAttr<StrAttr>:$kind);
   let results = (outs Variadic<Kiln_Tensor>:$outputs);
@@ -56,7 +56,43 @@ def BlueprintOp : Kiln_Frame<"blueprint",
   }];
 }
 
-def YieldOp : Kiln_Frame<"yield", [HasParent<"BlueprintOp">, Pure, Terminator]> {
+// A region of these two sees nothing but its arguments, so passes can treat it
+// as a program of its own.
+class Kiln_Control<string mnemonic> : Kiln_Frame<mnemonic,
+    [IsolatedFromAbove, ParentOneOf<["ProgramOp", "WhileOp", "IfOp"]>, Pure, SingleBlock]> {
+  let hasRegionVerifier = 1;
+}
+
+def WhileOp : Kiln_Control<"while"> {
+  let summary = "Replaces its state by what the body yields, for as long as the first part, a bool scalar, is true";
+  let arguments = (ins Variadic<Kiln_Tensor>:$initial);
+  let results = (outs Variadic<Kiln_Tensor>:$final);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$initial attr-dict `:` functional-type($initial, $final) $region";
+}
+
+def IfOp : Kiln_Control<"if"> {
+  let summary = "What the first region yields if the first input, a bool scalar, is true, and else the second. Both take all the inputs";
+  let arguments = (ins Variadic<Kiln_Tensor>:$inputs);
+  let results = (outs Variadic<Kiln_Tensor>:$chosen);
+  let regions = (region SizedRegion<1>:$then, SizedRegion<1>:$otherwise);
+  let assemblyFormat = "$inputs attr-dict `:` functional-type($inputs, $chosen) $then `else` $otherwise";
+}
+
+def MeasureOp : Kiln_Declaration<"measure"> {
+  let summary = "From here on, the one dimension in `dim` has the value of this i64 scalar";
+  let arguments = (ins Kiln_Tensor:$value, Kiln_DimsAttr:$dim);
+  let assemblyFormat = "$dim `=` $value attr-dict `:` qualified(type($value))";
+}
+
+def RequireOp : Kiln_Declaration<"require"> {
+  let summary = "The call fails with `message` unless this bool scalar is true";
+  let arguments = (ins Kiln_Tensor:$value, StrAttr:$message);
+  let assemblyFormat = "$value `,` $message attr-dict `:` qualified(type($value))";
+}
+
+def YieldOp : Kiln_Frame<"yield",
+    [ParentOneOf<["BlueprintOp", "WhileOp", "IfOp"]>, Pure, Terminator]> {
   let arguments = (ins Variadic<Kiln_Tensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

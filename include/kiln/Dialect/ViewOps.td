@@ -24,6 +24,19 @@ def SliceOp : View<"slice", Transpose, ["x"],
     "Every strides[i]-th entry from starts[i] up to limits[i]; strides default to 1">;
 def DynamicSliceOp : View<"dynamic_slice", Transpose, ["x", "starts"], [Dims<"slice_sizes">],
     "A slice at the run-time position `starts`, which is clamped so that the slice fits">;
+def DynamicTruncateOp : View<"dynamic_truncate", Transpose, ["x", "size"],
+    [Axis<"axis">, Text<"dim", "\"\"">],
+    "The first `size` entries, `size` being a scalar that is rounded and clamped to the extent. The result's extent is a new dim, which the entry point reports; `dim` names it"> {
+  let members = [{
+    /// The dimension that the op's size decides.
+    static Expr dimFor(Value x, int64_t axis, StringRef name) {
+      return Expr::dim(name, 0, shapeOf(x)[axis].max());
+    }
+    Expr getMeasuredDim() { return dimFor(getX(), getAxis(), getDim()); }
+  }];
+}
+def CheckOp : View<"check", Transpose, ["x", "pred"], [Text<"message">],
+    "x itself; the call fails with `message` if any element of `pred` is false">;
 def ExtractDiagOp : View<"extract_diag", Transpose, ["x"], [Axis<"axis_a">, Axis<"axis_b">],
     "Drops axis_b and leaves the diagonal where axis_a was">;
 
@@ -108,3 +121,7 @@ def InPiecesOp : Kiln_Op<"in_pieces", Transpose, ["x", "high", "low", "scale", "
     static constexpr int lowShift = 11;
   }];
 }
+
+let internal = 1 in
+def AliasOp : Kiln_Op<"alias", Transpose, ["x"], [TypeName<"dtype">, Dims<"shape">],
+    "The memory of x as a tensor of another type. It stays outside kernels", []>;

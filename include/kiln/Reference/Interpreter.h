@@ -16,7 +16,7 @@ int64_t evaluate(const Expr &extent, const Sizes &sizes);
 Tensor::Extents evaluate(ArrayRef<Expr> shape, const Sizes &sizes);
 
 /// The outputs of `program`, fused or not. `declared` gives the value of each
-/// kiln.input and kiln.weight.
+/// kiln.input and kiln.weight. A kiln.check that fails throws a Failure.
 NamedTensors interpret(ProgramOp program, const Sizes &sizes,
                        function_ref<Tensor(Operation *)> declared);
 
