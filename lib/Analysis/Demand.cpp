@@ -14,6 +14,13 @@ static bool isNeverNegative(Operation *op, const llvm::DenseSet<Value> &known) {
                       [&](Value x) { return known.contains(x); });
 }
 
+static bool isSplat(Value x) {
+  while (auto broadcast = x.getDefiningOp<BroadcastInDimOp>())
+    x = broadcast.getX();
+  auto constant = x.getDefiningOp<ConstantOp>();
+  return constant && constant.isSplat();
+}
+
 llvm::DenseSet<Operation *> findInexactOps(BlueprintOp blueprint) {
   auto ops = blueprint.getBody()->without_terminator();
   llvm::DenseSet<Value> positive;
@@ -38,6 +45,21 @@ llvm::DenseSet<Operation *> findInexactOps(BlueprintOp blueprint) {
         (dtype == DType::F32 && llvm::all_of(op.getUsers(), passesErrorOn)))
       inexact.insert(&op);
   }
+  // A division by a constant errs so little that it can even feed a cheap
+  // exponential, as it does when it scales the scores of an attention.
+  llvm::DenseSet<Operation *> exponents;
+  auto endsInCheapExp = [&](Operation *user) {
+    return isa<ExpOp>(user) ? inexact.contains(user)
+                            : exponents.contains(user) &&
+                                  isa<AddOp, SubOp, MulOp, FmaOp, TanhOp,
+                                      SelectOp, ReduceMaxOp, ViewOp>(user);
+  };
+  for (Operation &op : llvm::reverse(ops))
+    if (llvm::all_of(op.getUsers(), endsInCheapExp))
+      exponents.insert(&op);
+  for (Operation *op : exponents)
+    if (isa<DivOp>(op) && isSplat(op->getOperand(1)))
+      inexact.insert(op);
   return inexact;
 }
 

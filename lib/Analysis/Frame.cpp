@@ -1,4 +1,4 @@
-#include "kiln/Analysis/Frame.h"
+#include "Products.h"
 
 namespace kiln {
 
@@ -48,9 +48,14 @@ SmallVector<const Node *> Frame::storedNodes() const {
                              [](const Store &store) { return store.node; });
 }
 
-/// Sets the frame's batch, row and column, and gives their index in `shape`.
-static Index spreadAxes(Frame &frame, ArrayRef<Expr> shape,
-                        const AxisRoles &roles) {
+SmallVector<Store> Frame::storesOfStream(bool byLink) const {
+  return llvm::filter_to_vector(stores, [&](const Store &store) {
+    return byLink == (!stream.chain.empty() &&
+                      store.offset.uses(stream.chain.back().column.variable));
+  });
+}
+
+Index spreadAxes(Frame &frame, ArrayRef<Expr> shape, const AxisRoles &roles) {
   Index index(shape.size());
   auto spread = [&](Axis &flat, StringRef name, ArrayRef<int64_t> axes) {
     Shape extents = takeAxes(shape, axes);
@@ -65,16 +70,14 @@ static Index spreadAxes(Frame &frame, ArrayRef<Expr> shape,
   return index;
 }
 
-static void addStore(Frame &frame, Value tensor, ArrayRef<Expr> index) {
+void addStore(Frame &frame, Value tensor, ArrayRef<Expr> index) {
   frame.stores.push_back({static_cast<int>(frame.stores.size()), tensor,
                           frame.graph.get(tensor, index),
                           linearize(index, shapeOf(tensor))});
 }
 
-/// Stores `tensor` in step with the element of `guide` at `index`, if the two
-/// have as many elements.
-static bool addStoreAlong(Frame &frame, Value tensor, Value guide,
-                          ArrayRef<Expr> index) {
+bool addStoreAlong(Frame &frame, Value tensor, Value guide,
+                   ArrayRef<Expr> index) {
   if (typeOf(tensor).getElementCount() != typeOf(guide).getElementCount())
     return false;
   if (shapeOf(tensor) == shapeOf(guide))
@@ -129,66 +132,37 @@ static bool frameReduce(Frame &frame, ArrayRef<Operation *> anchors,
   return true;
 }
 
-static bool frameContract(Frame &frame, ArrayRef<Operation *> ops,
-                          Operation *anchor, const AxisRoles &roles,
-                          ArrayRef<Value> results) {
-  frame.kind = Frame::Contract;
-  Value sum = anchor->getResult(0);
-  // Follow the product's index forwards, through elementwise ops and views that
-  // only rearrange, to find where each result's element goes.
-  llvm::DenseMap<Value, Index> indices{
-      {sum, spreadAxes(frame, shapeOf(sum), roles)}};
-  for (Operation *op : ops) {
-    auto operand = llvm::find_if(op->getOperands(),
-                                 [&](Value v) { return indices.contains(v); });
-    if (operand == op->operand_end())
-      continue;
-    std::optional<Index> index = indices[*operand];
-    if (auto view = dyn_cast<ViewOp>(op))
-      index = view.getDestination(*index);
-    if (index && !isa<ReductionOp>(op))
-      indices[op->getResult(0)] = *index;
-  }
-  const Node *node = frame.graph.get(sum, indices[sum]);
-  for (Value result : results) {
-    if (!indices.contains(result))
-      return false;
-    addStore(frame, result, indices[result]);
-  }
-  frame.anchors = {node};
-  frame.depth.variable = node->expr;
-  frame.depth.extent = node->extent;
-  frame.rowFactor = node->operands[0];
-  frame.columnFactor = node->operands[1];
-  if (frame.rowFactor->uses(frame.column.variable) ||
-      frame.columnFactor->uses(frame.row.variable))
-    std::swap(frame.rowFactor, frame.columnFactor);
-  // Each element of a factor is read many times, so none is computed here.
-  return frame.graph.evaluationsOf(sum).first == 1 &&
-         llvm::none_of(collectNodes(node->operands), [](const Node *part) {
-           return part->kind == Node::Apply || part->kind == Node::Reduce;
-         });
-}
-
 std::unique_ptr<Frame> findFrame(ArrayRef<Operation *> ops,
                                  ArrayRef<Value> results,
                                  const AxisRoles *roles) {
-  auto frame = std::make_unique<Frame>(
-      [members = llvm::DenseSet<Operation *>(ops.begin(), ops.end())](
-          Operation *op) { return members.contains(op); });
+  llvm::DenseSet<Operation *> members(ops.begin(), ops.end());
+  auto attempt = [&](function_ref<bool(Frame &)> build) {
+    auto frame = std::make_unique<Frame>(
+        [members](Operation *op) { return members.contains(op); });
+    return build(*frame) ? std::move(frame) : nullptr;
+  };
   auto anchors = llvm::filter_to_vector(ops, isAnchor);
-  bool found = false;
   if (anchors.empty())
-    found = frameMap(*frame, results, roles);
-  else if (llvm::none_of(anchors, [](Operation *op) {
-             return findMatrixRoles(op).has_value();
-           }))
-    found =
-        anchors.size() <= mostAnchors && frameReduce(*frame, anchors, results);
-  else if (anchors.size() == 1)
-    found = frameContract(*frame, ops, anchors[0], *findMatrixRoles(anchors[0]),
-                          results);
-  return found ? std::move(frame) : nullptr;
+    return attempt([&](Frame &f) { return frameMap(f, results, roles); });
+  if (anchors.size() > mostAnchors)
+    return nullptr;
+  if (llvm::none_of(anchors, [](Operation *op) {
+        return findMatrixRoles(op).has_value();
+      }))
+    return attempt([&](Frame &f) { return frameReduce(f, anchors, results); });
+
+  std::optional<AxisRoles> matrix = findMatrixRoles(anchors[0]);
+  if (!matrix)
+    return nullptr;
+  auto asProducts = [&](Frame &f) {
+    return frameProducts(f, ops, anchors, roles ? *roles : *matrix, results);
+  };
+  std::unique_ptr<Frame> frame = attempt(asProducts);
+  if (frame || anchors.size() == 1)
+    return frame;
+  // A Stream may as well run down the first product's rows.
+  std::swap(matrix->row, matrix->column);
+  return attempt(asProducts);
 }
 
 std::unique_ptr<Frame> findFrame(BlueprintOp blueprint,

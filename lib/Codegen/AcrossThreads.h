@@ -14,8 +14,14 @@ public:
 
   /// Every thread of the workgroup must call it, and all of a row get the same.
   Vals merge(const Reducer &reducer, Vals running);
+  /// No workgroup may end while another of its cluster can still read from it.
+  void leave();
 
 private:
+  int localThreads() const {
+    return share.columns.spread.threads / share.cluster;
+  }
+  Vals mergeCluster(const Reducer &reducer, Vals running);
   Vals mergeInSubgroup(const Reducer &reducer, Vals running, int threads);
   Vals mergeSubgroups(const Reducer &reducer, ArrayRef<Val> running);
   /// Publishes each thread's `running`, and gives a way to read any thread's.

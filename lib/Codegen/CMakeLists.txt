@@ -1,4 +1,4 @@
 kiln_library(KilnCodegen KilnPlan)
 
-file(GLOB math_sources CONFIGURE_DEPENDS Math/*.cpp)
-target_sources(KilnCodegen PRIVATE ${math_sources})
+file(GLOB more_sources CONFIGURE_DEPENDS Hopper/*.cpp Math/*.cpp)
+target_sources(KilnCodegen PRIVATE ${more_sources})

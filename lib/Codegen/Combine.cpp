@@ -17,6 +17,20 @@ Vals selectEach(Val mask, ArrayRef<Val> a, ArrayRef<Val> b) {
   return chosen;
 }
 
+Vals flatten(ArrayRef<Vals> lists) {
+  Vals all;
+  for (const Vals &one : lists)
+    all.append(one);
+  return all;
+}
+
+SmallVector<Vals> unflatten(ArrayRef<Val> all, SmallVector<Vals> like) {
+  for (Vals &one : like)
+    for (Val &value : one)
+      value = all.consume_front();
+  return like;
+}
+
 Reducer::Reducer(const Node &node)
     : node(node),
       type(widen(findsPosition() ? node.operands[0]->dtype : node.dtype)) {}

@@ -48,6 +48,11 @@ private:
 /// `a` where `mask` is true, else `b`.
 Vals selectEach(Val mask, ArrayRef<Val> a, ArrayRef<Val> b);
 
+/// Lists of values laid end to end, as a loop carries them, and the way back to
+/// lists as long as those of `like`.
+Vals flatten(ArrayRef<Vals> lists);
+SmallVector<Vals> unflatten(ArrayRef<Val> all, SmallVector<Vals> like);
+
 } // namespace kiln
 
 #endif // KILN_LIB_CODEGEN_COMBINE_H

@@ -10,13 +10,20 @@ void defineSums(Evaluator &evaluator, ArrayRef<Point> points,
     evaluator.define(anchor, point, Reducer(*anchor).finish(sum));
 }
 
+static Val readFactor(Evaluator &evaluator, const Node &sum, const Node *factor,
+                      const Axis &depth, const Point &point) {
+  Val value = Reducer(sum).widenOperand(evaluator.get(factor, point));
+  Val inside = evaluator.indices.holds(point.guardOn(depth), point.lanes());
+  return inside.isEmitted() ? select(inside, value, 0) : value;
+}
+
 Val readFactor(Evaluator &evaluator, const Node *factor, const Point &point) {
   const Frame &frame = evaluator.frame;
-  Val value =
-      Reducer(*frame.anchors[0]).widenOperand(evaluator.get(factor, point));
-  Val inside =
-      evaluator.indices.holds(point.guardOn(frame.depth), point.lanes());
-  return inside.isEmitted() ? select(inside, value, 0) : value;
+  return readFactor(evaluator, *frame.anchors[0], factor, frame.depth, point);
+}
+
+Val readFactor(Evaluator &evaluator, const Link &link, const Point &point) {
+  return readFactor(evaluator, *link.sum, link.computed, link.depth, point);
 }
 
 Index locateBlock(const Expr &number, ArrayRef<Expr> counts, int64_t bandRows) {

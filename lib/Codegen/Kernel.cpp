@@ -6,6 +6,11 @@ static Launch emitBody(Evaluator &evaluator, const Schedule &schedule) {
   if (!schedule.tiling)
     return (evaluator.frame.kind == Frame::Map ? emitMap : emitReduce)(
         evaluator, schedule);
+  if (const Frame &frame = evaluator.frame; frame.kind == Frame::Streaming)
+    return (!schedule.usesMatrixUnits() ? emitRegisterStream
+            : frame.stream.chain.empty()
+                ? emitWarpgroupTotals
+                : emitWarpgroupChain)(evaluator, *schedule.tiling);
   static constexpr std::array engines{emitRegisterTiles, emitSharedTiles,
                                       emitWarpgroupTiles};
   return engines[schedule.tiling->engine](evaluator, *schedule.tiling);

@@ -18,6 +18,13 @@ public:
   explicit Point(int lanes = 1) : width(lanes) {}
   int lanes() const { return width; }
 
+  /// The same place, where that uses no lane.
+  Point withLanes(int lanes) const {
+    Point next = *this;
+    next.width = lanes;
+    return next;
+  }
+
   Point with(const Axis &axis, const Position &position) const {
     Point next = *this;
     if (!axis.variable.isConstant())

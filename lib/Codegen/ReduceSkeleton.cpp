@@ -56,6 +56,7 @@ public:
         e.ifThen(indices.emit(share.columns.thread) == 0,
                  [&] { evaluator.store(rowStores, rows); });
     });
+    acrossThreads.leave();
   }
 
 private:
@@ -123,20 +124,6 @@ private:
   /// Running results, for each anchor of a sweep, each row and each
   /// accumulator.
   using Running = SmallVector<Vals>;
-
-  static Vals flatten(const Running &running) {
-    Vals all;
-    for (const Vals &one : running)
-      all.append(one);
-    return all;
-  }
-
-  static Running unflatten(ArrayRef<Val> all, Running like) {
-    for (Vals &one : like)
-      for (Val &value : one)
-        value = all.consume_front();
-    return like;
-  }
 
   Running addTerms(size_t sweep, ArrayRef<Point> rows,
                    ArrayRef<Position> columns, Running running) {

@@ -14,13 +14,20 @@ Launch emitRegisterTiles(Evaluator &evaluator, const Tiling &tiling);
 Launch emitSharedTiles(Evaluator &evaluator, const Tiling &tiling);
 Launch emitWarpgroupTiles(Evaluator &evaluator, const Tiling &tiling);
 
-/// Gives a Contract's anchor the values of these sums.
+/// The engines of a Stream.
+Launch emitRegisterStream(Evaluator &evaluator, const Tiling &tiling);
+Launch emitWarpgroupTotals(Evaluator &evaluator, const Tiling &tiling);
+Launch emitWarpgroupChain(Evaluator &evaluator, const Tiling &tiling);
+
+/// Gives the first anchor the values of these sums.
 void defineSums(Evaluator &evaluator, ArrayRef<Point> points,
                 ArrayRef<Val> sums);
 
 /// A factor of a Contract, as the type that is accumulated; zero past the
 /// depth.
 Val readFactor(Evaluator &evaluator, const Node *factor, const Point &point);
+/// Likewise for a link's computed factor.
+Val readFactor(Evaluator &evaluator, const Link &link, const Point &point);
 
 /// The batch, the row block and the column block of a Contract's block
 /// `number`. Those with numbers close together share much of what they read.

@@ -62,12 +62,15 @@ Share shareOut(Evaluator &evaluator, const Schedule &schedule, Launch &launch) {
   };
   Shape parts{frame.batch.extent, countParts(frame.row, row),
               countParts(frame.column, column)};
-  launch.groups = product(parts);
-  launch.threads = row.threads * column.threads;
+  int cluster = schedule.cluster;
+  launch.groups = product(parts) * cluster;
+  launch.threads = row.threads * column.threads / cluster;
+  launch.cluster = cluster;
 
-  Index group = delinearize(
-      evaluator.indices.name(evaluator.e.groupId(), launch.groups), parts);
-  Expr thread = evaluator.indices.name(evaluator.e.threadId(), launch.threads);
+  Expr number = evaluator.indices.name(evaluator.e.groupId(), launch.groups);
+  Index group = delinearize(floorDiv(number, cluster), parts);
+  Expr local = evaluator.indices.name(evaluator.e.threadId(), launch.threads);
+  Expr thread = mod(number, cluster) * launch.threads + local;
   bool byRows = schedule.rowsAreFast;
   Walk rows{frame.row,
             row,
@@ -85,7 +88,7 @@ Share shareOut(Evaluator &evaluator, const Schedule &schedule, Launch &launch) {
                frame.column.extent};
   return {Point(row.lanes * column.lanes).with(frame.batch, {group[0], true}),
           rows.part(group[1], row.span), columns.part(group[2], column.span),
-          thread};
+          local, cluster};
 }
 
 Points cross(ArrayRef<Point> points, const Axis &axis,

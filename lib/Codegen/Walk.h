@@ -35,7 +35,9 @@ struct Share {
   /// Has the batch, and the kernel's lanes.
   Point origin;
   Walk rows, columns;
+  /// Its number in its workgroup, of which `cluster` share the column.
   Expr thread;
+  int cluster;
 };
 
 /// Shares out the frame as `schedule` says, and sets the launch's sizes.

@@ -38,13 +38,15 @@ static Json describeArgument(StringRef name, Value tensor, bool columnMajor,
 }
 
 static Json describeTensorMap(const TensorMap &map) {
-  return {{"buffer", map.buffer},
-          {"offset", describeSize(map.byteOffset)},
-          {"element_bytes", map.elementBytes},
-          {"swizzle_bytes", map.swizzleBytes},
-          {"extents", listOf(map.extents, describeSize)},
-          {"stride_bytes", listOf(map.strideBytes, describeSize)},
-          {"box", listOf(map.box, describeSize)}};
+  return {
+      {"buffer", map.buffer},
+      {"offset", describeSize(map.byteOffset)},
+      {"element_bytes", map.elementBytes},
+      {"swizzle_bytes", map.swizzleBytes},
+      {"extents", listOf(map.extents, describeSize)},
+      {"stride_bytes", listOf(map.strideBytes, describeSize)},
+      {"box", listOf(map.box, describeSize)},
+      {"slides", listOf(map.slides, [](auto slide) { return Json(slide); })}};
 }
 
 static Json describeLaunch(const Launch &launch) {

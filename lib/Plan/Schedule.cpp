@@ -4,23 +4,60 @@
 
 namespace kiln {
 
-static Schedule scheduleContract(const Frame &frame, const Target &target) {
-  Schedule schedule{.tiling = chooseTiling(frame, target)};
-  int64_t depth = sizeOf(frame.depth), block = schedule.tiling->blockDepth;
-  // Only on a CPU does each block of the depth start from zero.
-  schedule.roundings = 1 + (target.isThreaded() ? depth
-                                                : std::min(depth, block) +
-                                                      divideUp(depth, block));
+/// Counts the roundings of the frame's longest sum.
+static Schedule scheduleProducts(const Frame &frame, const Tiling &tiling,
+                                 const Target &target) {
+  Schedule schedule{.tiling = tiling};
+  bool gpu = target.isThreaded();
+  auto count = [&](const Axis &axis, int64_t block, bool startsAfresh) {
+    int64_t size = sizeOf(axis);
+    schedule.roundings = std::max(
+        schedule.roundings,
+        1 + (startsAfresh ? std::min(size, block) + divideUp(size, block)
+                          : size));
+  };
+  count(frame.depth, tiling.blockDepth, !gpu || tiling.inPieces);
+  if (tiling.isStream)
+    count(frame.column, tiling.blockColumns,
+          !gpu || frame.stream.chain.empty());
+  for (const Link &link : frame.stream.chain)
+    count(link.column, 1, false);
   schedule.truncates = schedule.usesMatrixUnits();
   return schedule;
 }
 
-Schedule chooseSchedule(BlueprintOp blueprint, const Target &target) {
+/// Results leave matrix units a row at a time, so the column should be the axis
+/// along which they are stored.
+static std::optional<AxisRoles> findSwappedRoles(const Frame &frame) {
+  const Expr &offset = frame.stores[0].offset;
+  if (frame.kind != Frame::Contract || offset.strideOf(frame.row.variable) != 1)
+    return std::nullopt;
+  std::optional<AxisRoles> roles = findMatrixRoles(frame.anchors[0]->op());
+  std::swap(roles->row, roles->column);
+  return roles;
+}
+
+std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
+                                    const Target &target) {
   std::unique_ptr<Frame> frame = findFrame(blueprint);
-  if (frame->kind == Frame::Map)
-    return scheduleMap(blueprint, *frame, target);
-  return frame->kind == Frame::Reduce ? scheduleReduce(*frame, target)
-                                      : scheduleContract(*frame, target);
+  std::vector<Schedule> schedules;
+  if (frame->rowFactor) {
+    std::optional<AxisRoles> roles =
+        target.isThreaded() ? findSwappedRoles(*frame) : std::nullopt;
+    if (roles)
+      frame = findFrame(blueprint, &*roles);
+    for (const Tiling &tiling : rankTilings(*frame, target))
+      schedules.emplace_back(scheduleProducts(*frame, tiling, target)).roles =
+          roles;
+    return schedules;
+  }
+  for (int quarters : {4, 2, 8})
+    if (schedules.empty() || target.isThreaded())
+      schedules.push_back(
+          frame->kind == Frame::Map
+              ? scheduleMap(blueprint, *frame, target, 2 * quarters)
+              : scheduleReduce(*frame, target, 8 * quarters));
+  return schedules;
 }
 
 static nlohmann::ordered_json describe(const Spread &spread) {
@@ -33,7 +70,7 @@ static nlohmann::ordered_json describe(const Spread &spread) {
 
 nlohmann::ordered_json describe(const Schedule &schedule) {
   if (const std::optional<Tiling> &tiling = schedule.tiling)
-    return {{"skeleton", "contract"},
+    return {{"skeleton", tiling->isStream ? "stream" : "contract"},
             {"engine",
              std::array{"registers", "shared", "warpgroups"}[tiling->engine]},
             {"tile", {tiling->rows, tiling->columns}},
@@ -41,10 +78,15 @@ nlohmann::ordered_json describe(const Schedule &schedule) {
              {tiling->blockRows, tiling->blockColumns, tiling->blockDepth}},
             {"staged", {tiling->stagesRows, tiling->stagesColumns}},
             {"stages", tiling->stages},
-            {"cluster", tiling->cluster}};
+            {"cluster", tiling->cluster},
+            {"warpgroups", tiling->warpgroups},
+            {"alternates", tiling->alternates},
+            {"takes_turns", tiling->takesTurns},
+            {"in_pieces", tiling->inPieces}};
   return {{"skeleton", schedule.roles ? "map" : "reduce"},
           {"row", describe(schedule.row)},
-          {"column", describe(schedule.column)}};
+          {"column", describe(schedule.column)},
+          {"cluster", schedule.cluster}};
 }
 
 } // namespace kiln

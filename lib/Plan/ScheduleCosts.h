@@ -1,4 +1,4 @@
-// What the schedulers of the three kinds of frame share.
+// What the schedulers of all kinds of frame share.
 #ifndef KILN_LIB_PLAN_SCHEDULECOSTS_H
 #define KILN_LIB_PLAN_SCHEDULECOSTS_H
 
@@ -7,15 +7,25 @@
 
 namespace kiln {
 
+/// A GPU's thread takes about `held` elements.
 Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
-                     const Target &target);
+                     const Target &target, int held);
+/// The likeliest come first.
+std::vector<Tiling> rankTilings(const Frame &frame, const Target &target);
+std::vector<Tiling> tileForWarpgroups(const Frame &frame, const Target &target);
+/// Whether copies can bring all the factors to matrix units, as they lie.
+bool hasSupplies(const Frame &frame);
+/// How many times over the blocks of this size fill `atOnce` processors.
+double wavesOf(const Frame &frame, int64_t rows, int64_t columns, int atOnce);
 
 /// A schedule serves every size, and is chosen for the largest.
 inline int64_t sizeOf(const Axis &axis) {
   return std::max<int64_t>(axis.extent.max(), 1);
 }
 
-inline int64_t divideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+inline int64_t divideUp(int64_t a, int64_t b) {
+  return llvm::divideCeilSigned(a, b);
+}
 inline int64_t roundUp(int64_t a, int64_t b) { return divideUp(a, b) * b; }
 
 /// The least power of two that reaches `value`, kept between two others.

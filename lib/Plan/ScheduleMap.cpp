@@ -30,7 +30,7 @@ public:
         rank(static_cast<int64_t>(shape.size())),
         lanes(widestLanes(flat, flat.column, target)) {}
 
-  Schedule run() {
+  Schedule run(int held) {
     consider({{}, {}, axesFrom(0, rank)}, 1);
     if (!isPlain()) {
       // Longer columns than these add nothing but division.
@@ -44,7 +44,7 @@ public:
     schedule.row.unroll = best.rowUnroll;
     schedule.column.lanes = best.lanes;
     if (target.isThreaded())
-      spreadOverThreads(*frame, schedule.row, schedule.column);
+      spreadOverThreads(*frame, held, schedule.row, schedule.column);
     else
       spreadOverCores(*frame, schedule.row, schedule.column);
     return schedule;
@@ -143,7 +143,7 @@ private:
                static_cast<int>(std::max<int64_t>(shape.back().max(), 1)));
   }
 
-  void spreadOverThreads(const Frame &frame, Spread &row,
+  void spreadOverThreads(const Frame &frame, int held, Spread &row,
                          Spread &column) const {
     int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
     int64_t rows = divideUp(sizeOf(frame.row), row.unroll);
@@ -161,8 +161,9 @@ private:
       column.threads /= 2;
     row.threads = powerOfTwo(rows, 1, threads / column.threads);
     // Enough bytes in flight, if there is work to spare.
-    int wanted =
-        work < 8192.0 * target.processors ? 1 : std::max(8 / column.lanes, 2);
+    int wanted = work < 8192.0 * target.processors
+                     ? 1
+                     : std::max(held / column.lanes, held / 4);
     while (column.unroll * row.unroll < wanted) {
       Spread &longer =
           vectors >= int64_t{2} * column.threads * column.unroll ? column : row;
@@ -202,8 +203,8 @@ private:
 } // namespace
 
 Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
-                     const Target &target) {
-  return MapScheduler(blueprint, flat, target).run();
+                     const Target &target, int held) {
+  return MapScheduler(blueprint, flat, target).run(held);
 }
 
 } // namespace kiln

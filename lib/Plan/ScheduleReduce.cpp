@@ -4,13 +4,42 @@
 
 namespace kiln {
 
+/// The rows that differ only in a short last axis, as the coordinates of one
+/// point do; they share most of their arithmetic.
+static int findKindredRows(const Frame &frame) {
+  int64_t rows = 1;
+  forEachAccess(frame, [&](const Expr &offset, Value, bool) {
+    for (const Term &term : offset.terms())
+      for (const auto &atom : term.factors)
+        if (atom->kind == Atom::Mod && atom->lhs == frame.row.variable &&
+            atom->rhs.isConstant() && atom->rhs.constant() <= 4)
+          rows = atom->rhs.constant();
+  });
+  return static_cast<int>(rows);
+}
+
+static bool sweepsTwice(const Frame &frame) {
+  auto isAnchor = [&](const Node *node) {
+    return llvm::is_contained(frame.anchors, node);
+  };
+  return llvm::any_of(frame.anchors,
+                      [&](const Node *anchor) {
+                        return llvm::any_of(collectNodes(anchor->operands),
+                                            isAnchor);
+                      }) ||
+         llvm::any_of(frame.stores, [&](const Store &s) {
+           return frame.storesEachColumn(s);
+         });
+}
+
 /// Sets the lanes, and says whether they lie along the column.
 static bool chooseLanes(const Frame &frame, const Target &target,
                         Schedule &schedule) {
   double least = HUGE_VAL;
   for (bool onColumn : {true, false}) {
     const Axis &along = onColumn ? frame.column : frame.row;
-    if (!onColumn && sizeOf(along) == 1)
+    if (!onColumn && (sizeOf(along) == 1 ||
+                      (findKindredRows(frame) > 1 && arithmeticOf(frame) > 16)))
       continue;
     int widest = widestLanes(frame, along, target);
     for (int lanes = widest; lanes >= (target.isThreaded() ? 1 : widest);
@@ -33,62 +62,68 @@ static bool chooseLanes(const Frame &frame, const Target &target,
 
 /// How many neighbouring rows it takes to share the most loads.
 static int findSharingRows(const Frame &frame) {
-  int64_t rows = 1;
   bool shared = false;
   forEachAccess(frame, [&](const Expr &offset, Value, bool isStore) {
     shared |= !isStore && offset.uses(frame.column.variable) &&
               !offset.uses(frame.row.variable);
-    for (const Term &term : offset.terms())
-      for (const auto &atom : term.factors)
-        if (atom->kind == Atom::Mod && atom->lhs == frame.row.variable &&
-            atom->rhs.isConstant() && atom->rhs.constant() <= 4)
-          rows = atom->rhs.constant();
   });
+  int rows = findKindredRows(frame);
   // With several sweeps, registers are better spent on the row.
-  return static_cast<int>(
-      shared && frame.anchors.size() == 1 ? rows * (rows > 1 ? 2 : 4) : rows);
-}
-
-static bool sweepsTwice(const Frame &frame) {
-  return frame.anchors.size() > 1 ||
-         llvm::any_of(frame.stores, [&](const Store &s) {
-           return frame.storesEachColumn(s);
-         });
+  return shared && !sweepsTwice(frame) ? rows * (rows > 1 ? 2 : 4) : rows;
 }
 
 static void spreadRowsOverThreads(const Frame &frame, const Target &target,
-                                  Spread &row, Spread &column) {
+                                  int held, Schedule &schedule) {
+  Spread &row = schedule.row, &column = schedule.column;
   int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
   int64_t rows = sizeOf(frame.row);
   if (int sharing = findSharingRows(frame);
       rows >= int64_t{8} * sharing * target.processors)
-    row.unroll = sharing;
-  // A thread takes up to 32 elements, or fewer if threads are to spare.
+    row.unroll = sharing * (sharing > 1 && held > 32 ? 2 : 1);
+  // A thread takes fewer elements if threads are to spare.
   int64_t spare = int64_t{1024} * target.processors * row.unroll / rows;
-  int64_t wanted =
-      std::max(divideUp(vectors * column.lanes, 32), std::min(spare, vectors));
-  wanted = std::max(wanted, std::min<int64_t>(vectors, 32 / column.lanes));
+  int64_t needed = divideUp(vectors * column.lanes, held);
+  int64_t wanted = std::max({needed, std::min(spare, vectors),
+                             std::min<int64_t>(vectors, 32 / column.lanes)});
   column.threads = powerOfTwo(wanted, 1, target.maxThreads);
+  if (sweepsTwice(frame) && row.unroll == 1 && needed > 512 &&
+      needed <= int64_t{target.maxThreads} * target.maxCluster) {
+    schedule.cluster = powerOfTwo(divideUp(needed, 256), 1, target.maxCluster);
+    column.threads = powerOfTwo(needed, 1, 1 << 20);
+  }
   int64_t rounds = divideUp(vectors, column.threads);
-  column.resident = rounds * column.lanes * row.unroll <= 32;
+  column.resident = rounds * column.lanes * row.unroll <= held;
   if (!column.resident && !sweepsTwice(frame))
     column.threads = powerOfTwo(std::max<int64_t>(spare, 32), 1,
                                 std::min(column.threads, 512));
-  column.unroll =
-      column.resident ? static_cast<int>(rounds) : std::max(4 / row.unroll, 1);
+  column.unroll = column.resident ? static_cast<int>(rounds)
+                                  : std::max(held / 8 / row.unroll, 1);
   row.threads = powerOfTwo(divideUp(rows, target.processors), 1,
                            std::max(128 / column.threads, 1));
   row.threads = std::max(row.threads, 32 / column.threads);
 }
 
 static void spreadColumnsOverThreads(const Frame &frame, const Target &target,
-                                     Spread &row, Spread &column) {
+                                     int held, Schedule &schedule) {
+  Spread &row = schedule.row, &column = schedule.column;
   int64_t vectors = divideUp(sizeOf(frame.row), row.lanes);
+  int64_t length = sizeOf(frame.column);
   int64_t spare = divideUp(int64_t{1024} * target.processors, vectors);
-  column.threads = powerOfTwo(std::min(spare, sizeOf(frame.column) / 8), 1, 32);
-  row.threads = powerOfTwo(vectors, 1, 256 / column.threads);
+  int64_t needed = divideUp(length * row.lanes, int64_t{2} * held);
+  // With too few rows to fill the processors, a workgroup takes just a sector.
+  int most = vectors < int64_t{4} * target.processors
+                 ? std::min(target.maxThreads, 512) * row.lanes / 8
+                 : 32;
+  column.resident = sweepsTwice(frame) && needed <= most;
+  column.threads = powerOfTwo(
+      std::max(std::min(spare, length / 8), column.resident ? needed : 1), 1,
+      most);
+  row.threads =
+      powerOfTwo(vectors, 1, std::max(256 / column.threads, 8 / row.lanes));
   column.threads = std::max(column.threads, 32 / row.threads);
-  column.unroll = 4;
+  column.unroll = column.resident
+                      ? static_cast<int>(divideUp(length, column.threads))
+                      : held / 8;
 }
 
 static void spreadOverCores(const Frame &frame, const Target &target,
@@ -125,13 +160,13 @@ static void spreadOverCores(const Frame &frame, const Target &target,
       roundUp(std::clamp<int64_t>(rows, 1, sizeOf(frame.row)), row.step());
 }
 
-Schedule scheduleReduce(const Frame &frame, const Target &target) {
+Schedule scheduleReduce(const Frame &frame, const Target &target, int held) {
   Schedule schedule;
   Spread &row = schedule.row, &column = schedule.column;
   bool onColumn = chooseLanes(frame, target, schedule);
   if (target.isThreaded()) {
-    (onColumn ? spreadRowsOverThreads : spreadColumnsOverThreads)(frame, target,
-                                                                  row, column);
+    (onColumn ? spreadRowsOverThreads
+              : spreadColumnsOverThreads)(frame, target, held, schedule);
     row.span = row.step();
     row.resident = true;
   } else {
@@ -145,7 +180,7 @@ Schedule scheduleReduce(const Frame &frame, const Target &target) {
   // Two levels of equal length make the error grow as the length's square root.
   int64_t perRound = divideUp(column.unroll, schedule.accumulators);
   int64_t chain = rounds() * perRound + column.unroll;
-  if (chain > 128) {
+  if (chain > 128 && !column.resident) {
     int64_t inChunk = powerOfTwo(
         static_cast<int64_t>(std::sqrt(rounds() / perRound)), 16, 1 << 20);
     schedule.chunk = inChunk * column.step();

@@ -104,8 +104,7 @@ static Tiling tileForRegisters(const Frame &frame, const Target &target) {
   return tiling;
 }
 
-static double wavesOf(const Frame &frame, int64_t rows, int64_t columns,
-                      int atOnce) {
+double wavesOf(const Frame &frame, int64_t rows, int64_t columns, int atOnce) {
   return std::ceil(
       static_cast<double>(sizeOf(frame.batch)) *
       static_cast<double>(divideUp(sizeOf(frame.row), rows)) *
@@ -138,53 +137,73 @@ static Tiling tileForShared(const Frame &frame, const Target &target) {
   return best;
 }
 
-bool suitsWarpgroups(const Frame &frame, const Target &target) {
-  return target.warpgroupMatrices && isHalf(frame.rowFactor->dtype) &&
-         widen(frame.anchors[0]->dtype) == DType::F32;
+/// Lanes lie along the rows, and four columns are broadcast at a time.
+static Tiling tileStreamForRegisters(const Frame &frame, const Target &target) {
+  int lanes = target.vectorBytes / accumulatorBytes(frame);
+  int64_t vectors = divideUp(sizeOf(frame.row), lanes);
+  int rows = static_cast<int>(
+      evenPart(vectors, target.vectorRegisters < 32 ? 3 : 4, 1) * lanes);
+  return {.rows = rows,
+          .columns = 4,
+          .lanes = lanes,
+          .blockRows = rows,
+          .blockColumns = evenPart(sizeOf(frame.column), 128, 4),
+          .blockDepth = sizeOf(frame.depth),
+          .isStream = true};
 }
 
-static Tiling tileForWarpgroups(const Frame &frame, const Target &target) {
-  Tiling best;
-  double least = HUGE_VAL;
-  auto steps = static_cast<double>(divideUp(sizeOf(frame.depth), 64));
-  for (auto [rows, columns] : {std::pair{128, 256},
-                               {128, 192},
-                               {128, 128},
-                               {64, 256},
-                               {64, 128},
-                               {128, 64},
-                               {64, 64}}) {
-    // Cycles for one step, in the matrix units or in fetching from the cache.
-    double cycles =
-        std::max(rows * columns / 32.0, (rows + columns) * 128 / 48.0);
-    double cost = wavesOf(frame, rows, columns, target.processors) *
-                  (steps * cycles + 8 * columns + 500);
-    if (cost < least) {
-      least = cost;
-      best = {Tiling::Warpgroups, 64, columns, 2, rows, columns, 64};
-    }
-  }
-  // The results leave through 32 KiB of their own.
-  int64_t room = target.localBytes - 33 * 1024;
-  best.stages = static_cast<int>(std::min<int64_t>(
-      room / ((best.blockRows + best.blockColumns) * 128), 6));
-  bool isLarge =
-      wavesOf(frame, best.blockRows, best.blockColumns, target.processors) > 1;
-  int64_t rowBlocks = divideUp(sizeOf(frame.row), best.blockRows);
-  if (isLarge && best.blockColumns % 128 == 0 &&
-      (rowBlocks % 2 == 0 || rowBlocks > 16))
-    best.cluster = 2;
-  return best;
-}
-
-Tiling chooseTiling(const Frame &frame, const Target &target) {
+std::vector<Tiling> rankTilings(const Frame &frame, const Target &target) {
   if (!target.isThreaded())
-    return tileForRegisters(frame, target);
-  if (suitsWarpgroups(frame, target) &&
-      findGrid(*frame.rowFactor, frame.row, frame.depth) &&
-      findGrid(*frame.columnFactor, frame.column, frame.depth))
+    return {frame.kind == Frame::Streaming
+                ? tileStreamForRegisters(frame, target)
+                : tileForRegisters(frame, target)};
+  if (target.warpgroupMatrices && hasSupplies(frame))
     return tileForWarpgroups(frame, target);
-  return tileForShared(frame, target);
+  return {tileForShared(frame, target)};
+}
+
+Tiling foreseeTiling(const Frame &frame, const Target &target) {
+  return (suitsWarpgroups(frame, target) ? tileForWarpgroups(frame, target)
+                                         : rankTilings(frame, target))
+      .front();
+}
+
+/// What stays on chip for each row: a link's sums, or the row itself.
+constexpr int64_t widestHeld = 256;
+
+bool suitsStream(const Frame &frame, const Target &target) {
+  ArrayRef<Link> chain = frame.stream.chain;
+  DType dtype = widen(frame.anchors[0]->dtype);
+  bool gpu = target.isThreaded();
+  auto suitsLink = [&](const Link &link) {
+    return sizeOf(link.column) <= widestHeld && link.column.extent.min() > 0 &&
+           widen(link.sum->dtype) == dtype &&
+           (!gpu ||
+            (isHalf(link.stored->dtype) && isHalf(frame.rowFactor->dtype)));
+  };
+  auto suitsTotal = [&](const Node *total) {
+    return bytesOf(widen(total->operands[0]->dtype)) >= 4 &&
+           (total != frame.stream.peak || total->dtype == dtype);
+  };
+  if (!belongsTo(dtype, Float) || frame.column.extent.min() < 1 ||
+      !llvm::all_of(chain, suitsLink) ||
+      !llvm::all_of(frame.stream.totals, suitsTotal) ||
+      ((!gpu || !chain.empty()) && sizeOf(frame.depth) > widestHeld))
+    return false;
+  // No two processors share a row, so a few long rows are better left apart.
+  bool hasEnoughRows =
+      wavesOf(frame, 64, Expr::limit, 1) * 4 >= target.processors ||
+      sizeOf(frame.column) <= 1024;
+  if (!gpu)
+    return hasEnoughRows &&
+           sizeOf(frame.row) * bytesOf(dtype) * 4 >= target.vectorBytes * 3;
+  return hasEnoughRows && suitsWarpgroups(frame, target) &&
+         !tileForWarpgroups(frame, target).empty();
+}
+
+bool canRunStream(const Frame &frame, const Target &target) {
+  return suitsStream(frame, target) &&
+         (!target.isThreaded() || hasSupplies(frame));
 }
 
 } // namespace kiln

@@ -110,6 +110,19 @@ static CUresult encode_tensor_map(const kiln_cuda *cuda, const uint64_t *slots,
       : map.swizzle_bytes == 64 ? CU_TENSOR_MAP_SWIZZLE_64B
       : map.swizzle_bytes == 32 ? CU_TENSOR_MAP_SWIZZLE_32B
                                 : CU_TENSOR_MAP_SWIZZLE_NONE;
+  if (map.slides[0][2] != 0) {
+    int lower[KILN_COUNT(map.slides)], upper[KILN_COUNT(map.slides)];
+    for (size_t i = 0; i < KILN_COUNT(map.slides); ++i) {
+      lower[i] = (int)map.slides[i][0];
+      upper[i] = (int)map.slides[i][1];
+      element_strides[i + 1] = (uint32_t)kiln_max(map.slides[i][2], 1);
+    }
+    return cuda->driver.cuTensorMapEncodeIm2col(
+        encoded, type, (uint32_t)map.rank, (void *)(uintptr_t)map.address,
+        map.extents, map.stride_bytes, lower, upper, box[0], box[1],
+        element_strides, CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+        CU_TENSOR_MAP_L2_PROMOTION_L2_128B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  }
   return cuda->driver.cuTensorMapEncodeTiled(
       encoded, type, (uint32_t)map.rank, (void *)(uintptr_t)map.address,
       map.extents, map.stride_bytes, box, element_strides,

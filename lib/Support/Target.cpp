@@ -122,6 +122,7 @@ static Expected<Target> describeCUDA(StringRef variant) {
   target.convertsF16 = target.convertsBF16 = true;
   target.estimateBits = {23, 22, 22, 22, 10};
   target.earlyLaunch = hopper;
+  target.maxCluster = hopper ? 8 : 1;
   return target;
 }
 

@@ -2,7 +2,8 @@
 // and the inverse views. The product itself does not change, and the index
 // algebra finds the new strides. The copy fuses into the factor's producer, or
 // is made at compile time if the factor is a weight.
-#include "Views.h"
+#include "Pieces.h"
+#include "Streams.h"
 #include "kiln/Analysis/Access.h"
 #include "kiln/Analysis/Static.h"
 #include "kiln/Plan/Schedule.h"
@@ -10,13 +11,16 @@
 
 namespace kiln {
 
-/// [batch, free, depth], with rows that start on 16-byte boundaries.
-static Value alignRows(ViewBuilder &b, Value x) {
-  Expr depth = shapeOf(x)[2];
-  int unit = 16 / bytesOf(dtypeOf(x));
-  return b.cutTo(
-      MaterializeOp::create(b, b.padTo(x, 2, ceilDiv(depth, unit) * unit)), 2,
-      depth);
+static Value store(ViewBuilder &b, Value x, const AlignedLayout &layout) {
+  return layout.restore(b, MaterializeOp::create(b, layout.arrange(b, x)));
+}
+
+/// For an image, or for filters.
+static AlignedLayout channelsLast(Value x) {
+  AlignedLayout layout{{}, shapeOf(x)};
+  for (int64_t axis : joinAxes(otherAxes(rankOf(x), {1}), {1}))
+    layout.groups.push_back({axis});
+  return layout;
 }
 
 /// [batch, panel, depth, width]: the order in which register tiles read.
@@ -31,28 +35,89 @@ static Value packPanels(ViewBuilder &b, Value x, int width) {
                  shape[1]);
 }
 
+/// All users of an image get the new layout, so that its producer stores no
+/// other, and so do those of an image that it was pooled from.
+static void storeImage(Value x) {
+  Operation *producer = x.getDefiningOp();
+  auto users = llvm::to_vector(llvm::make_pointer_range(x.getUses()));
+  ViewBuilder b(producer);
+  b.setInsertionPointAfter(producer);
+  Value stored = store(b, x, channelsLast(x));
+  for (mlir::OpOperand *use : users)
+    if (!isa<OutputOp>(use->getOwner()))
+      use->set(stored);
+  if (auto pool = dyn_cast<ReduceWindowOp>(producer);
+      pool &&
+      isa_and_present<ElementwiseOp, ConvOp>(pool.getX().getDefiningOp()))
+    storeImage(pool.getX());
+}
+
+static void layOutConvolution(ConvOp conv, const Frame &frame) {
+  ViewBuilder b(conv);
+  Value x = conv.getX(), w = conv.getW();
+  if (isHalf(dtypeOf(x))) {
+    if (x.getDefiningOp() && !findSupply(frame, frame.image->givesRows))
+      storeImage(x);
+    return conv.getWMutable().assign(store(b, w, channelsLast(w)));
+  }
+  if (isa_and_present<ElementwiseOp, ReductionOp>(x.getDefiningOp()))
+    storeImage(x);
+  for (mlir::OpOperand &operand : conv->getOpOperands()) {
+    Value factor = operand.get();
+    operand.set(splitInPieces(
+        b, factor, otherAxes(rankOf(factor), {0}), channelsLast(factor),
+        behindViews(factor).getDefiningOp<MaterializeOp>()));
+  }
+}
+
+static void layOutForWarpgroups(DotGeneralOp dot, const Frame &frame, int side,
+                                bool isKnown) {
+  ViewBuilder b(dot);
+  Value factor = dot->getOperand(side);
+  bool isWide = !isHalf(dtypeOf(factor));
+  std::optional<Supply> supply = findSupply(frame, side == 0);
+  // Only tiles that run along the depth can be narrower than 64.
+  if (supply && (supply->runsAlongDepth() || !isKnown))
+    return;
+  std::array<Axes, 3> groups = groupAxesOf(dot, side);
+  Axes depth = groups[2];
+  // A copy that is made in each call keeps the order that the factor has.
+  const Node &node = side ? *frame.columnFactor : *frame.rowFactor;
+  if (!isKnown &&
+      classifyAccess(frame, node.expr, side ? frame.column : frame.row, 2)
+              .pattern == Access::Contiguous)
+    std::swap(groups[1], groups[2]);
+  AlignedLayout layout{{groups.begin(), groups.end()}, shapeOf(factor)};
+  dot->setOperand(side, isWide ? splitInPieces(b, factor, depth, layout, true)
+                               : store(b, factor, layout));
+}
+
+static void packForRegisters(DotGeneralOp dot, int width) {
+  ViewBuilder b(dot);
+  std::array<Axes, 3> groups = groupAxesOf(dot, 1);
+  dot.getBMutable().assign(
+      b.unflatten(packPanels(b, b.flatten(dot.getB(), groups), width), groups,
+                  shapeOf(dot.getB())));
+}
+
 void chooseLayouts(ProgramOp program, const Target &target) {
   llvm::DenseSet<Value> known = findStaticValues(program);
-  for (DotGeneralOp dot : program.getOps<DotGeneralOp>()) {
-    if (!findMatrixRoles(dot))
+  Streams streams = findStreams(program, target);
+  for (Operation *op : llvm::to_vector(program.getOps<ReductionOp>())) {
+    if (!findMatrixRoles(op) || known.contains(op->getResult(0)))
       continue;
-    std::unique_ptr<Frame> frame = findFrameWithViews(dot);
-    ViewBuilder b(dot);
-    auto rearrange = [&](int side, function_ref<Value(Value)> arrange) {
-      Value factor = dot->getOperand(side);
-      std::array<Axes, 3> groups = groupAxesOf(dot, side);
-      dot->setOperand(side, b.unflatten(arrange(b.flatten(factor, groups)),
-                                        groups, shapeOf(factor)));
-    };
-    if (suitsWarpgroups(*frame, target)) {
-      if (!findGrid(*frame->rowFactor, frame->row, frame->depth))
-        rearrange(0, [&](Value x) { return alignRows(b, x); });
-      if (!findGrid(*frame->columnFactor, frame->column, frame->depth))
-        rearrange(1, [&](Value x) { return alignRows(b, x); });
-    } else if (!target.isThreaded() && known.contains(dot.getB())) {
-      rearrange(1, [&](Value x) {
-        return packPanels(b, x, chooseTiling(*frame, target).columns);
-      });
+    std::unique_ptr<Frame> frame = findFrameWithViews(op);
+    auto dot = dyn_cast<DotGeneralOp>(op);
+    if (!suitsWarpgroups(*frame, target)) {
+      if (dot && !target.isThreaded() && known.contains(dot.getB()) &&
+          !streams.contains(op))
+        packForRegisters(dot, foreseeTiling(*frame, target).columns);
+    } else if (!dot) {
+      layOutConvolution(cast<ConvOp>(op), *frame);
+    } else {
+      for (int side : {0, 1})
+        if (Value factor = op->getOperand(side); !streams.computes(op, factor))
+          layOutForWarpgroups(dot, *frame, side, known.contains(factor));
     }
   }
 }

@@ -12,7 +12,7 @@ mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program) {
   SmallVector<Operation *> folded;
   for (Operation &op : llvm::reverse(*program.getBody())) {
     bool later = isa<OutputOp>(op) || neededLater.contains(&op);
-    if (later && isa<ElementwiseOp, ReductionOp>(op) &&
+    if (later && isa<ElementwiseOp, ReductionOp>(op) && !isa<InPiecesOp>(op) &&
         known.contains(op.getResult(0))) {
       folded.push_back(&op);
       neededNow.insert(&op);

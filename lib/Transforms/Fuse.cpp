@@ -1,4 +1,5 @@
-// 1. Groups.cpp makes one group for each value that is worth storing.
+// 1. Groups.cpp makes one group for each value that is worth storing. The
+//    groups of each Stream merge at once, as no two of them could.
 // 2. In program order, each group tries to join the last of its producers, then
 //    to draw in its other producers, then to join a group that reads the same
 //    tensor. Groups only ever move in ways that keep producers first, so no
@@ -6,7 +7,8 @@
 //    value is computed twice.
 // 3. Each group that is left becomes a blueprint.
 #include "Groups.h"
-#include "kiln/Analysis/Frame.h"
+#include "Streams.h"
+#include "kiln/Plan/Schedule.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -27,13 +29,21 @@ llvm::SetVector<Value> inputsOf(ArrayRef<Operation *> ops) {
 /// A group is known by its position; one that has been merged away is empty.
 class Fuser {
 public:
-  explicit Fuser(ProgramOp program)
-      : program(program), groups(formGroups(program)) {
+  Fuser(ProgramOp program, const Target &target)
+      : program(program), target(target), groups(formGroups(program)) {
     for (auto [position, group] : llvm::enumerate(groups))
       enter(position);
   }
 
   void run() {
+    for (ArrayRef<Operation *> ops : findStreams(program, target).lists) {
+      SmallVector<size_t> positions;
+      for (Operation *op : ops)
+        if (producers.contains(op->getResult(0)))
+          positions.push_back(producers[op->getResult(0)]);
+      if (!positions.empty())
+        tryMerge(positions);
+    }
     for (size_t position = 0; position < groups.size(); ++position)
       grow(position);
     llvm::DenseMap<Value, Value> stored;
@@ -62,13 +72,14 @@ private:
     groups[position] = {};
   }
 
-  /// The roots that an output, or a group other than these two, needs.
-  SmallVector<Value> resultsOf(ArrayRef<Value> roots, size_t one,
-                               size_t other) {
+  /// The roots that an output, or a group other than these, needs.
+  SmallVector<Value> resultsOf(ArrayRef<Value> roots,
+                               ArrayRef<size_t> positions) {
     return llvm::filter_to_vector(roots, [&](Value root) {
       return llvm::any_of(root.getUsers(), llvm::IsaPred<OutputOp>) ||
-             llvm::any_of(readers[root],
-                          [&](size_t r) { return r != one && r != other; });
+             llvm::any_of(readers[root], [&](size_t reader) {
+               return !llvm::is_contained(positions, reader);
+             });
     });
   }
 
@@ -81,29 +92,34 @@ private:
     return found;
   }
 
-  bool tryMerge(size_t from, size_t to) {
+  /// The merged group takes the last of `positions`.
+  bool tryMerge(ArrayRef<size_t> positions) {
     auto before = [](Operation *a, Operation *b) {
       return a->isBeforeInBlock(b);
     };
-    Group both;
-    std::ranges::set_union(groups[from].ops, groups[to].ops,
-                           std::back_inserter(both.ops), before);
-    std::ranges::merge(groups[from].roots, groups[to].roots,
-                       std::back_inserter(both.roots), [&](Value a, Value b) {
-                         return before(a.getDefiningOp(), b.getDefiningOp());
-                       });
-    if (both.ops.size() > mostOpsInKernel)
+    Group all;
+    for (size_t position : positions) {
+      all.ops.append(groups[position].ops);
+      all.roots.append(groups[position].roots);
+    }
+    llvm::sort(all.ops, before);
+    all.ops.erase(llvm::unique(all.ops), all.ops.end());
+    llvm::sort(all.roots, [&](Value a, Value b) {
+      return before(a.getDefiningOp(), b.getDefiningOp());
+    });
+    if (all.ops.size() > mostOpsInKernel)
       return false;
     std::unique_ptr<Frame> frame =
-        findFrame(both.ops, resultsOf(both.roots, from, to));
-    if (!frame || llvm::any_of(both.roots, [&](Value root) {
-          return isRecomputed(*frame, root);
-        }))
+        findFrame(all.ops, resultsOf(all.roots, positions));
+    if (!frame ||
+        (frame->kind == Frame::Streaming && !canRunStream(*frame, target)) ||
+        llvm::any_of(all.roots,
+                     [&](Value root) { return isRecomputed(*frame, root); }))
       return false;
-    leave(from);
-    leave(to);
-    groups[to] = std::move(both);
-    enter(to);
+    for (size_t position : positions)
+      leave(position);
+    groups[positions.back()] = std::move(all);
+    enter(positions.back());
     return true;
   }
 
@@ -119,14 +135,14 @@ private:
 
   void grow(size_t position) {
     auto candidates = producersOf(position);
-    if (!candidates.empty() && tryMerge(position, *candidates.begin()))
+    if (!candidates.empty() && tryMerge({position, *candidates.begin()}))
       position = *candidates.begin();
     for (size_t producer : llvm::drop_begin(candidates, !candidates.empty())) {
       bool canWait = llvm::all_of(groups[producer].roots, [&](Value root) {
         return readers[root].empty() || *readers[root].begin() >= position;
       });
       if (canWait)
-        tryMerge(producer, position);
+        tryMerge({producer, position});
     }
     joinSibling(position);
   }
@@ -147,13 +163,13 @@ private:
     size_t sibling = *std::prev(self);
     auto needed = producersOf(position);
     if (needed.empty() || *needed.begin() <= sibling)
-      tryMerge(position, sibling);
+      tryMerge({position, sibling});
   }
 
   void makeBlueprint(OpBuilder &builder, size_t position,
                      llvm::DenseMap<Value, Value> &stored) {
     const Group &group = groups[position];
-    SmallVector<Value> results = resultsOf(group.roots, position, position);
+    SmallVector<Value> results = resultsOf(group.roots, position);
     llvm::SetVector<Value> inputs = inputsOf(group.ops);
     auto operands = llvm::map_to_vector(
         inputs, [&](Value v) { return stored.lookup_or(v, v); });
@@ -180,6 +196,7 @@ private:
   }
 
   ProgramOp program;
+  const Target &target;
   std::vector<Group> groups;
   llvm::DenseMap<Value, size_t> producers;
   llvm::DenseMap<Value, std::set<size_t>> readers;
@@ -201,10 +218,10 @@ void copyBorrowedOutputs(ProgramOp program) {
 
 } // namespace
 
-void fuse(ProgramOp program) {
+void fuse(ProgramOp program, const Target &target) {
   removeDeadOps(program);
   copyBorrowedOutputs(program);
-  Fuser(program).run();
+  Fuser(program, target).run();
 }
 
 } // namespace kiln

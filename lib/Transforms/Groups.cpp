@@ -20,6 +20,12 @@ struct Effort {
   SmallVector<Value, 4> reads;
 };
 
+/// What follows cheaply from indices alone is never stored, so that the index
+/// algebra can see through it.
+bool isMask(const Effort &effort) {
+  return effort.reads.empty() && effort.cost <= 12;
+}
+
 struct Use {
   size_t group;
   /// Identifies the views on the way to the root, and so the index.
@@ -81,7 +87,8 @@ private:
          llvm::SetVector<Value>(op->operand_begin(), op->operand_end())) {
       const Effort &part = efforts[operand];
       // What is computed on a much smaller tensor is stored, or costs little.
-      if (sizeOf(operand) * 8 <= sizeOf(result) && part.cost > 0) {
+      if (sizeOf(operand) * 8 <= sizeOf(result) && part.cost > 0 &&
+          !isMask(part)) {
         effort.reads.push_back(operand);
         continue;
       }
@@ -108,7 +115,7 @@ private:
           return groups[use.group].ops.size() >= mostOpsInKernel;
         }))
       return false;
-    if (isa<ViewOp>(op))
+    if (isa<ViewOp, InPiecesOp>(op))
       return true;
     double repeats = 0;
     for (const Use &use : uses) {
@@ -121,6 +128,8 @@ private:
 
     Value result = op->getResult(0);
     const Effort &effort = efforts[result];
+    if (isMask(effort))
+      return true;
     double read = 0, written = sizeOf(result) * bytesOf(dtypeOf(result));
     for (Value tensor : effort.reads)
       read += sizeOf(tensor) * bytesOf(dtypeOf(tensor));

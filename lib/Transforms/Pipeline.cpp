@@ -14,12 +14,17 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
   simplify(program), done("simplify");
   if (options.contractFma)
     contractFma(program), done("contract-fma");
+  delayNormalization(program), done("delay-normalization");
+  mergeMoments(program, target), done("merge-moments");
   splitReductions(program, target), done("split-reductions");
   chooseLayouts(program, target), done("choose-layouts");
   simplify(program), done("simplify");
+  // Factors in pieces bring reductions of their own.
+  if (target.warpgroupMatrices)
+    splitReductions(program, target), done("split-reductions");
   if (folds)
     early = foldWeights(program), done("fold-weights");
-  fuse(program), done("fuse");
+  fuse(program, target), done("fuse");
   classify(program), done("classify");
   return early;
 }

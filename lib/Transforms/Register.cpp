@@ -50,7 +50,9 @@ void registerPasses() {
   add<chooseLayouts>("choose-layouts");
   add<onAnyTarget<foldWeights>>("fold-weights");
   add<splitReductions>("split-reductions");
-  add<onAnyTarget<fuse>>("fuse");
+  add<onAnyTarget<delayNormalization>>("delay-normalization");
+  add<mergeMoments>("merge-moments");
+  add<fuse>("fuse");
   add<onAnyTarget<classify>>("classify");
 }
 

@@ -1,3 +1,4 @@
+#include "Views.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
@@ -48,6 +49,10 @@ static Value findSimpler(Operation *op) {
   if (isa<ConvertOp, BitcastOp>(op) &&
       op->getOperand(0).getType() == op->getResult(0).getType())
     return op->getOperand(0);
+  if (isa<MaximumOp>(op))
+    for (int side : {0, 1})
+      if (isSplatOf(op->getOperand(side), -HUGE_VAL))
+        return op->getOperand(1 - side);
   // An op that needs only a tensor's extent must not keep the tensor alive.
   OpBuilder builder(op);
   if (auto shapeOf = dyn_cast<ShapeOfOp>(op))

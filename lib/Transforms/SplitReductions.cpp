@@ -1,7 +1,8 @@
 // The reduced axis becomes [parts, length], padded with the identity. The first
 // op reduces each part, in f32 if the type is narrower, and a second combines
 // the parts in a fixed order.
-#include "Views.h"
+#include "Split.h"
+#include "Streams.h"
 #include "kiln/Plan/Schedule.h"
 #include "kiln/Transforms/Passes.h"
 
@@ -14,13 +15,12 @@ static double sizeOf(const Axis &axis) {
   return static_cast<double>(axis.extent.max());
 }
 
-/// Into how many parts the reduction is best split, and the unit of a part.
-static std::pair<int64_t, int64_t> countParts(const Frame &frame,
-                                              const Target &target) {
+std::pair<int64_t, int64_t> countParts(const Frame &frame,
+                                       const Target &target) {
   bool gpu = target.isThreaded();
   double parts = 0;
   if (frame.kind == Frame::Contract) {
-    Tiling tiling = chooseTiling(frame, target);
+    Tiling tiling = foreseeTiling(frame, target);
     double groups =
         sizeOf(frame.batch) *
         std::ceil(sizeOf(frame.row) / static_cast<double>(tiling.blockRows)) *
@@ -34,31 +34,30 @@ static std::pair<int64_t, int64_t> countParts(const Frame &frame,
     return {static_cast<int64_t>(parts), 64};
   }
   Schedule schedule = scheduleReduce(frame, target);
-  double groups =
-      std::ceil(sizeOf(frame.row) / static_cast<double>(schedule.row.span));
-  double work =
-      sizeOf(frame.column) *
-      std::min(sizeOf(frame.row), static_cast<double>(schedule.row.span));
+  // A GPU reads best in runs of 128 bytes or more.
+  auto span = static_cast<double>(std::max<int64_t>(
+      schedule.row.span, gpu && schedule.rowsAreFast ? 32 : 1));
+  double groups = std::ceil(sizeOf(frame.row) / span);
+  double work = sizeOf(frame.column) * std::min(sizeOf(frame.row), span);
   parts = std::min((gpu ? 8 : 2) * target.processors / groups,
                    work / (gpu ? 16384 : 32768));
   parts = std::min(parts, sizeOf(frame.column) / 64);
-  return {groups * 2 > target.processors * (gpu ? 3 : 1) || parts < 4
+  return {groups * 2 > target.processors * (gpu ? 3 : 1) ||
+                  parts < (gpu ? 6 : 4)
               ? 1
               : static_cast<int64_t>(parts),
           schedule.rowsAreFast ? 4 : 64};
 }
 
-/// The length of a part: one that divides `extent`, if any is near.
-static int64_t chooseLength(const Expr &extent, int64_t parts, int64_t unit) {
+int64_t chooseLength(const Expr &extent, int64_t parts, int64_t unit) {
   for (int64_t count = parts; count > std::max<int64_t>(parts / 2, 1); --count)
     if (mod(extent, count * unit) == 0)
       return extent.max() / count;
   return ceilDiv(extent.max(), parts * unit).constant() * unit;
 }
 
-/// `x` with `axis` as two.
-static Value splitAxis(ViewBuilder &b, Value x, int64_t axis, int64_t length,
-                       uint64_t padding) {
+Value splitAxis(ViewBuilder &b, Value x, int64_t axis, int64_t length,
+                uint64_t padding) {
   Shape shape = shapeOf(x);
   shape[axis] = ceilDiv(shape[axis], length);
   x = b.padTo(x, axis, shape[axis] * length, padding);
@@ -80,15 +79,18 @@ static Value splitProduct(ViewBuilder &b, DotGeneralOp dot, int64_t length) {
   return ReduceSumOp::create(b, parts, Axes{1});
 }
 
+std::array<Axes, 3> groupAround(size_t rank, ArrayRef<int64_t> axes) {
+  std::array<Axes, 3> groups{Axes(), Axes(axes), Axes()};
+  llvm::sort(groups[1]);
+  for (int64_t axis : otherAxes(rank, axes))
+    groups[axis < groups[1].back() ? 0 : 2].push_back(axis);
+  return groups;
+}
+
 static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
                            ArrayRef<int64_t> axes, int64_t length) {
   Value x = b.convert(op->getOperand(0), widen(dtypeOf(op->getOperand(0))));
-  // The parts go where the last reduced axis was, which keeps reads in order.
-  std::array<Axes, 3> groups{Axes(), Axes(axes), Axes()};
-  llvm::sort(groups[1]);
-  for (int64_t axis : otherAxes(rankOf(x), axes))
-    groups[axis < groups[1].back() ? 0 : 2].push_back(axis);
-  x = splitAxis(b, b.flatten(x, groups), 1, length,
+  x = splitAxis(b, b.flatten(x, groupAround(rankOf(x), axes)), 1, length,
                 identityOf(op.getCombinerKind(), dtypeOf(x)));
   auto reduce = [&](mlir::OperationName name, Value terms,
                     int64_t axis) -> Value {
@@ -105,11 +107,13 @@ static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
 }
 
 void splitReductions(ProgramOp program, const Target &target) {
+  Streams streams = findStreams(program, target);
   for (ReductionOp op : llvm::to_vector(program.getOps<ReductionOp>())) {
     auto dot = dyn_cast<DotGeneralOp>(*op);
     auto axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes");
     Expr extent = product(op.getReducedShape());
-    if ((!dot && !axes) || !isAnchor(op) || extent.max() < 256)
+    if ((!dot && !axes) || !isAnchor(op) || extent.max() < 256 ||
+        streams.contains(op) || op->getOperand(0).getDefiningOp<InPiecesOp>())
       continue;
     auto [parts, unit] = countParts(*findFrameWithViews(op), target);
     if (parts < 2)

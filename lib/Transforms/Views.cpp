@@ -1,5 +1,6 @@
 #include "Views.h"
 
+#include "kiln/Analysis/ElementGraph.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace kiln {
@@ -40,6 +41,60 @@ Value ViewBuilder::cutTo(Value x, int64_t axis, const Expr &extent) {
                          ArrayRef<int64_t>());
 }
 
+Value ViewBuilder::firstAlong(Value x, ArrayRef<int64_t> axes) {
+  Shape kept = dropAxes(shapeOf(x), axes);
+  for (int64_t axis : axes)
+    x = cutTo(x, axis, 1);
+  return reshape(x, kept);
+}
+
+Value ViewBuilder::repeatAlong(Value x, ArrayRef<int64_t> axes,
+                               ArrayRef<Expr> shape) {
+  return BroadcastInDimOp::create(*this, x, Shape(shape),
+                                  otherAxes(shape.size(), axes));
+}
+
+Value ViewBuilder::filled(Value like, double value) {
+  return BroadcastInDimOp::create(
+      *this, ConstantOp::create(*this, dtypeOf(like), value), shapeOf(like),
+      Axes());
+}
+
+Value ViewBuilder::compare(Value a, StringRef direction, double b) {
+  return CompareOp::create(*this, a, filled(a, b), direction);
+}
+
+Value behindViews(Value value) {
+  while (isa_and_present<ViewOp>(value.getDefiningOp()) &&
+         value.getDefiningOp()->getNumOperands() == 1)
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+bool isConstantAlong(Value x, ArrayRef<int64_t> axes) {
+  Index index;
+  for (auto [axis, extent] : llvm::enumerate(shapeOf(x)))
+    index.push_back(Expr::index(format("i{0}", axis), extent));
+  ElementGraph graph([](Operation *op) { return isa<ViewOp>(op); });
+  const Node *node = graph.get(x, index);
+  return llvm::all_of(axes, [&](int64_t axis) {
+    return shapeOf(x)[axis].min() > 0 && !node->uses(index[axis]);
+  });
+}
+
+bool isSplatOf(Value x, double value) {
+  while (isa_and_present<BroadcastInDimOp, ReshapeOp>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  auto constant = x.getDefiningOp<ConstantOp>();
+  return constant && constant.isSplat() && belongsTo(dtypeOf(x), Float) &&
+         constant.getValue().getSplatValue<llvm::APFloat>().convertToDouble() ==
+             value;
+}
+
+void markRewrite(Operation *op, StringRef name) {
+  op->setAttr("rewrite", mlir::StringAttr::get(op->getContext(), name));
+}
+
 static Axes joinAll(ArrayRef<Axes> groups) {
   Axes all;
   for (const Axes &group : groups)
@@ -59,6 +114,19 @@ Value ViewBuilder::unflatten(Value x, ArrayRef<Axes> groups,
   Axes order = joinAll(groups);
   return transpose(reshape(x, takeAxes(shape, order)),
                    mlir::invertPermutationVector(order));
+}
+
+Axes AlignedLayout::order() const { return joinAll(groups); }
+
+Value AlignedLayout::arrange(ViewBuilder &b, Value x) const {
+  x = b.flatten(x, groups);
+  return b.padTo(x, std::ssize(groups) - 1, ceilDiv(shapeOf(x).back(), 8) * 8);
+}
+
+Value AlignedLayout::restore(ViewBuilder &b, Value arranged) const {
+  return b.unflatten(b.cutTo(arranged, std::ssize(groups) - 1,
+                             product(takeAxes(shape, groups.back()))),
+                     groups, shape);
 }
 
 std::array<Axes, 3> groupAxesOf(DotGeneralOp dot, int side) {

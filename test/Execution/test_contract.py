@@ -8,7 +8,9 @@ def check_product(actual, a, b, after=lambda y: y):
     """An f32 sum's error, and one rounding to the result's type."""
     expected, magnitude = after(wide(a) @ wide(b)), after(np.abs(wide(a)) @ np.abs(wide(b)))
     is_half = actual.dtype.itemsize == 2
-    assert_close(actual, expected, 1, np.abs(expected) + magnitude / 256 if is_half else 8 * magnitude)
+    assert_close(
+        actual, expected, 1, np.abs(expected) + magnitude / 256 if is_half else 8 * magnitude
+    )
 
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16", "f16", "f64"])
@@ -41,7 +43,9 @@ def test_batches_through_views(run, dtype):
     q, k = normal(dtype, 2, 70, 3, 32), normal(dtype, 2, 40, 3, 32, seed=1)
     text = "s = dot_general(q, k, 3, 3, [0, 2], [0, 2], out=f32); output y = transpose(s, [0, 2, 1, 3])"
     y = run(text, q=q, k=k)
-    check_product(y, q.transpose(0, 2, 1, 3), k.transpose(0, 2, 3, 1), lambda s: s.transpose(0, 2, 1, 3))
+    check_product(
+        y, q.transpose(0, 2, 1, 3), k.transpose(0, 2, 3, 1), lambda s: s.transpose(0, 2, 1, 3)
+    )
 
 
 @pytest.mark.parametrize("dtype", ["f32", "bf16"])
@@ -71,12 +75,82 @@ def test_integers_wrap(run, dtype):
     assert np.array_equal(run("output y = a @ b", a=a, b=b), a @ b)
 
 
-@pytest.mark.parametrize("stride", [1, 2])
-def test_convolution(run, stride):
-    x, w = normal("f32", 2, 5, 19, 22), normal("f32", 24, 5, 3, 3, seed=1)
-    y = run(f"output y = conv(x, w, strides=[{stride}, {stride}], padding=[1, 1, 1, 1])", x=x, w=w)
-    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
-    patches = windows[:, :, ::stride, ::stride].transpose(0, 2, 3, 1, 4, 5)
-    patches = patches.reshape(*patches.shape[:3], -1)
-    check_product(y, patches, w.reshape(24, -1).T, lambda s: s.transpose(0, 3, 1, 2))
+def log_uniform(*shape, seed=0):
+    rng = np.random.default_rng(seed)
+    return (10 ** rng.uniform(-15, 15, shape) * rng.choice([-1, 1], shape)).astype(np.float32)
+
+
+@pytest.mark.parametrize("data", ["normal", "positive", "spread", "diagonal", "extreme"])
+def test_f32_keeps_its_accuracy_on_any_data(run, data):
+    """The product is large enough for matrix units, which take f32 in pieces."""
+    a, b = normal("f32", 500, 333), normal("f32", 333, 410, seed=1)
+    if data == "positive":
+        a, b = np.abs(a), np.abs(b)
+    elif data == "spread":
+        a, b = log_uniform(500, 333), log_uniform(333, 410, seed=1)
+    elif data == "diagonal":
+        a, b = log_uniform(500, 333), np.eye(333, 410, dtype=np.float32)
+    elif data == "extreme":
+        a[:4] *= np.float32([[0], [1e-30], [1e30], [1e20]])
+    # A plain sum's error grows as the root of its length.
+    y = run("output y = a @ b", a=a, b=b)
+    assert_close(y, wide(a) @ wide(b), np.sqrt(333), np.abs(wide(a)) @ np.abs(wide(b)))
+
+
+def test_infinities_and_nan_spread_as_in_a_plain_sum(run):
+    a, b = normal("f32", 400, 300), normal("f32", 300, 400, seed=1)
+    a[1, 5], a[2, 9], a[3], b[7, 11] = np.inf, np.nan, 0, -np.inf
+    y = run("output y = a @ b", a=a, b=b)
+    with np.errstate(invalid="ignore"):
+        expected = np.einsum("ik,kj", wide(a), wide(b))
+    np.testing.assert_allclose(y, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+@pytest.mark.parametrize(
+    ("image", "filters", "stride", "padding", "dilation"),
+    [
+        ((2, 5, 19, 22), (24, 3, 3), 1, (1, 1), 1),
+        ((2, 3, 30, 33), (40, 7, 7), 2, (3, 3), 1),
+        ((5, 72, 23, 21), (136, 3, 2), 1, (2, 0), 2),
+        ((9, 128, 28, 28), (256, 1, 1), 2, (0, 0), 1),
+        ((3, 80, 1500), (96, 3), 2, (1, 1), 1),
+        ((1, 16, 9, 10, 11), (32, 3, 3, 3), 1, (1, 1), 1),
+    ],
+)
+def test_convolution(run, dtype, image, filters, stride, padding, dilation):
+    rank = len(image) - 2
+    x, w = normal(dtype, *image), normal(dtype, filters[0], image[1], *filters[1:], seed=1)
+    lists = f"{[stride] * rank}, {list(padding) * rank}, {[dilation] * rank}"
+    y = run(f"output y = conv(x, w, {lists})", x=x, w=w)
+    padded = np.pad(x, [(0, 0), (0, 0)] + [padding] * rank)
+    spans = [(size - 1) * dilation + 1 for size in filters[1:]]
+    windows = np.lib.stride_tricks.sliding_window_view(padded, spans, tuple(range(2, rank + 2)))
+    windows = windows[
+        (..., *[slice(None, None, step) for step in [stride] * rank + [dilation] * rank])
+    ]
+    patches = np.moveaxis(windows, 1, rank + 1)
+    patches = patches.reshape(*patches.shape[: rank + 1], -1)
+    check_product(y, patches, w.reshape(filters[0], -1).T, lambda s: np.moveaxis(s, -1, 1))
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_a_residual_block_of_convolutions(run, dtype):
+    """Small whole numbers make every sum exact."""
+    rng = np.random.default_rng(0)
+    x, w = (rng.integers(-1, 2, shape) for shape in [(6, 64, 20, 18), (64, 64, 3, 3)])
+
+    def layer(image):
+        padded = np.pad(image, [(0, 0), (0, 0), (1, 1), (1, 1)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+        return np.einsum("nchwij,ocij->nohw", wide(windows), wide(w), optimize=True)
+
+    first = np.clip(layer(x), 0, 2)
+    expected = layer(np.clip(layer(first) + first, 0, 2))
+    text = (
+        "a = clamp(conv(x, w, padding=[1, 1, 1, 1]), 0, 2); "
+        "b = clamp(conv(a, w, padding=[1, 1, 1, 1]) + a, 0, 2); "
+        "output y = conv(b, w, padding=[1, 1, 1, 1])"
+    )
+    kind = normal(dtype).dtype
+    assert np.array_equal(run(text, x=x.astype(kind), w=w.astype(kind)), expected)

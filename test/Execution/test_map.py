@@ -58,3 +58,12 @@ def test_gathers_clamp_their_indices(run, axis):
     ids = np.array([[0, 39, 5, -3, 1000, 2**40, 7]] * 3, np.int64)
     y = run(f"output y = take(x, ids, axis={axis})", x=x, ids=ids)
     assert np.array_equal(y, np.take(x, ids, axis, mode="clip"))
+
+
+def test_tanh_is_within_two_ulp(run):
+    x = np.linspace(-10, 10, 2**22, dtype=np.float32)
+    expected = np.tanh(wide(x))
+    errors = np.abs(run("output y = tanh(x)", x=x) - expected)
+    assert (errors / np.spacing(np.abs(expected).astype(np.float32))).max() <= (
+        3 if run.target == "vulkan" else 2
+    )

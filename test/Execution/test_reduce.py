@@ -55,3 +55,25 @@ def test_a_reduction_over_pairs_of_points(run):
     d = wide(p)[None] - wide(p)[:, None]
     terms = d / np.sqrt((d * d).sum(2, keepdims=True) + 1)
     assert_close(y, terms.sum(1), 8, np.abs(terms).sum(1))
+
+
+@pytest.mark.parametrize(
+    ("shape", "axis", "dims"),
+    [((4096, 96), 0, {}), ((3001, 100), 0, {3001: "1..5000"}), ((2, 300007), 1, {})],
+)
+def test_one_pass_variance_with_a_large_mean(run, shape, axis, dims):
+    x = normal("f32", *shape) + np.float32(3000)
+    x[0, 0] = 3500
+    np.moveaxis(x, axis, 0)[:, 1] = 3000.1
+    y = run(f"output y = std(x, axes=[{axis}])", dims, x=x)
+    assert_close(y[::2], wide(x).std(axis)[::2], 16)
+    assert 0 <= y[1] <= 16 * np.spacing(np.float32(3000))  # the error of the mean
+
+
+@pytest.mark.parametrize("length", [40000, 131072])
+def test_softmax_over_rows_that_need_a_cluster(run, length):
+    x = normal("bf16", 400 if run.target == "cuda" else 20, length)
+    e = np.exp(x.astype(np.float32))
+    assert_close(
+        run("output y = softmax(x)", x=x), e / e.sum(1, keepdims=True, dtype=np.float64), 0.6
+    )

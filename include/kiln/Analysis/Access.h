@@ -46,24 +46,6 @@ struct Block {
 /// that beats taking lanes one by one. It never reaches past their ends.
 std::optional<Block> findBlock(ArrayRef<Expr> offsets, int lanes);
 
-/// An offset as a copy engine sees it: `origin` plus a multiple of each
-/// coordinate. The first has stride 1, and the rest come in any order.
-struct Grid {
-  struct Level {
-    Expr coordinate, extent, stride;
-  };
-  Expr origin;
-  SmallVector<Level, 4> levels;
-};
-
-/// The grid whose first two levels are `one` and `other`, in either order, if
-/// the tensor memory accelerator can copy its tiles.
-std::optional<Grid> findGrid(const Expr &offset, DType dtype, const Axis &one,
-                             const Axis &other);
-/// Likewise for a factor of a Contract, which must be a plain load.
-std::optional<Grid> findGrid(const Node &factor, const Axis &free,
-                             const Axis &depth);
-
 } // namespace kiln
 
 #endif // KILN_ANALYSIS_ACCESS_H

@@ -17,6 +17,8 @@ struct TensorMap {
   /// The contiguous axis comes first, and has no stride.
   Shape extents, strideBytes;
   SmallVector<int64_t, 5> box;
+  /// In a map of windows, each `Grid::Slide`'s low, high and step.
+  SmallVector<std::array<int64_t, 3>, 3> slides;
 };
 
 /// What the host must know to launch a kernel. Expressions use only dimensions.

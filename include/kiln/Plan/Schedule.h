@@ -2,7 +2,7 @@
 #ifndef KILN_PLAN_SCHEDULE_H
 #define KILN_PLAN_SCHEDULE_H
 
-#include "kiln/Analysis/Frame.h"
+#include "kiln/Analysis/Grid.h"
 #include "kiln/Support/Target.h"
 
 #include <nlohmann/json_fwd.hpp>
@@ -21,7 +21,7 @@ struct Spread {
   int64_t step() const { return int64_t{threads} * unroll * lanes; }
 };
 
-/// The blocks of a Contract.
+/// The blocks of a Contract or a Stream.
 struct Tiling {
   enum Engine : uint8_t {
     Registers, ///< One thread's outer products, from the caches.
@@ -37,7 +37,26 @@ struct Tiling {
   bool stagesRows = false, stagesColumns = false;
   /// Blocks in flight, and workgroups that share their loads of the columns.
   int stages = 1, cluster = 1;
+  bool isStream = false;
+
+  /// The consumers. They share each tile, unless they take tiles alternately.
+  int warpgroups = 0;
+  bool alternates = false;
+  /// Whether consumers start their products in a fixed order.
+  bool takesTurns = false;
+  /// Whether each f32 factor comes as two of f16.
+  bool inPieces = false;
+  /// A chain has this many blocks of rows in flight. If `stages` is 0, all its
+  /// other factors are loaded just once.
+  int rowStages = 1;
 };
+
+/// What the planner and Hopper's engine must agree on: the shared memory that
+/// a warpgroup's results leave through, and the extents of tiles.
+constexpr int64_t outboxBytes = 16 << 10;
+int64_t tileSizeOf(const Supply &supply, int64_t entries);
+int64_t rowsInTile(const Frame &frame, const Tiling &tiling);
+int64_t widthOf(const Link &link);
 
 struct Schedule {
   /// What `findFrame` must be given to find the frame that this is for.
@@ -52,6 +71,8 @@ struct Schedule {
   int64_t chunk = 0;
   /// Whether a Reduce keeps costly values in scratch memory between sweeps.
   bool cachesRow = false;
+  /// The column's threads are those of this many workgroups, a cluster.
+  int cluster = 1;
 
   std::optional<Tiling> tiling;
 
@@ -67,14 +88,25 @@ struct Schedule {
   }
 };
 
-Schedule chooseSchedule(BlueprintOp blueprint, const Target &target);
+/// The schedules that are worth a trial, the likeliest first.
+std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
+                                    const Target &target);
+inline Schedule chooseSchedule(BlueprintOp blueprint, const Target &target) {
+  return rankSchedules(blueprint, target).front();
+}
 
-/// Passes ask these two what a reduction would get, before it is fused.
-Schedule scheduleReduce(const Frame &frame, const Target &target);
-Tiling chooseTiling(const Frame &frame, const Target &target);
-
-/// Whether the target multiplies matrices of this type with wgmma.
+/// Passes ask these what a reduction would get, before it is fused and before
+/// its factors have their layouts. A GPU's thread holds about `held` elements.
+Schedule scheduleReduce(const Frame &frame, const Target &target,
+                        int held = 32);
+Tiling foreseeTiling(const Frame &frame, const Target &target);
+/// Whether the target multiplies these matrices with wgmma.
 bool suitsWarpgroups(const Frame &frame, const Target &target);
+/// Whether a Stream is better than its parts on the target.
+bool suitsStream(const Frame &frame, const Target &target);
+
+/// Whether an engine can run this Stream, with its factors as they lie.
+bool canRunStream(const Frame &frame, const Target &target);
 
 /// As the manifest gives it.
 nlohmann::ordered_json describe(const Schedule &schedule);

@@ -22,7 +22,7 @@ typedef void kiln_cpu_kernel(const uint64_t *slots, uint64_t group,
                              void *scratch);
 
 /* On CUDA a kernel's slots begin with `tensor_maps` of these. The runtime
-   encodes each as a tiled CUtensorMap and passes it by value, followed by one
+   encodes each as a CUtensorMap and passes it by value, followed by one
    64-bit parameter for each remaining slot. Reads out of bounds give zero. */
 typedef struct kiln_tensor_map {
   uint64_t address;
@@ -32,6 +32,10 @@ typedef struct kiln_tensor_map {
   uint64_t extents[5];      /* the contiguous axis first */
   uint64_t stride_bytes[4]; /* of the second axis onwards */
   uint64_t box[5];
+  /* If the first step is not zero, the map is of windows (im2col), and a box is
+     box[0] channels of box[1] windows. For each axis between the first and the
+     last: the lower corner, the upper corner and the step. */
+  int64_t slides[3][3];
 } kiln_tensor_map;
 
 /* On Vulkan the push constants are 64-bit words: the number of the dispatch's

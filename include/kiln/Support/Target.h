@@ -33,6 +33,8 @@ struct Target {
   int vectorRegisters = 32;
   /// The most threads in a workgroup: 1 on a CPU.
   int maxThreads = 1;
+  /// The most workgroups that can read each other's shared memory.
+  int maxCluster = 1;
   /// 0 if only the device knows.
   int subgroupSize = 1;
   /// Shared memory for a workgroup; on a CPU, the cache that a core has alone.

@@ -16,11 +16,18 @@ void simplify(ProgramOp program);
 /// product.
 void contractFma(ProgramOp program);
 
+/// Moves a softmax's division past the product that it feeds.
+void delayNormalization(ProgramOp program);
+
+/// Makes a long mean and its variance read their tensor once.
+void mergeMoments(ProgramOp program, const Target &target);
+
 /// Splits in two each reduction that has too few results to fill the target.
 void splitReductions(ProgramOp program, const Target &target);
 
 /// Gives the factors of each matrix product a layout that its engine can read,
-/// by way of kiln.materialize.
+/// by way of kiln.materialize, and cuts f32 factors into pieces for matrix
+/// units.
 void chooseLayouts(ProgramOp program, const Target &target);
 
 /// Moves what depends only on weights and constants to a program of its own, to
@@ -30,7 +37,7 @@ void chooseLayouts(ProgramOp program, const Target &target);
 mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program);
 
 /// Puts every computing op into a kiln.blueprint.
-void fuse(ProgramOp program);
+void fuse(ProgramOp program, const Target &target);
 
 /// Gives each blueprint its kind.
 void classify(ProgramOp program);

@@ -11,9 +11,16 @@ const Function<Val, Val> divide{
           b.lanes() < a.lanes() || canEstimate(Estimate::Reciprocal, b, 23);
       if (!isCheap(b, accuracy) || !paysOff)
         return divided();
+      double least = Format(b).smallestNormal();
+      if (targetOf(b).isThreaded() && !b.asFloat()) {
+        // A branch would keep a GPU's thread from overlapping its elements.
+        Val scale =
+            select(abs(b) < least, 0x1p24,
+                   select(abs(b) > 1 / least, 0.25, constantLike(b, 1)));
+        return a * scale * roughInverse(b * scale);
+      }
       // A known divisor is inverted now.
       Val inverse = b.asFloat() ? 1 / b : roughInverse(b);
-      double least = Format(b).smallestNormal();
       return patch(a * inverse, (abs(b) < least) | (abs(b) > 1 / least),
                    divided);
     }};

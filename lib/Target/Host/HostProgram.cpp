@@ -126,6 +126,10 @@ private:
     fillSlots(map.extents, rank);
     fillSlots(map.strideBytes, rank - 1);
     fillSlots(Shape(map.box.begin(), map.box.end()), rank);
+    Shape slides;
+    for (const auto &slide : map.slides)
+      llvm::append_range(slides, slide);
+    fillSlots(slides, sizeof(kiln_tensor_map::slides) / sizeof(int64_t));
   }
 
   llvm::Value *launch(const Plan::Step &step) {

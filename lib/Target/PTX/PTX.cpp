@@ -2,8 +2,42 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
 
 namespace kiln {
+
+/// Rounding two numbers to bf16 takes an eighth of the time that rounding one
+/// does, yet the back end splits a pair whose lanes are used apart.
+static void roundInPairs(llvm::Function &entry) {
+  for (llvm::Instruction &old :
+       llvm::make_early_inc_range(instructions(entry))) {
+    if (!isa<llvm::FPTruncInst>(old) ||
+        !old.getType()->getScalarType()->isBFloatTy() ||
+        !old.getOperand(0)->getType()->getScalarType()->isFloatTy())
+      continue;
+    llvm::IRBuilder<> b(&old);
+    auto *vector = dyn_cast<llvm::FixedVectorType>(old.getType());
+    uint64_t lanes = vector ? vector->getNumElements() : 1;
+    auto laneOf = [&](uint64_t lane) {
+      return vector ? b.CreateExtractElement(old.getOperand(0),
+                                             std::min(lane, lanes - 1))
+                    : old.getOperand(0);
+    };
+    llvm::Value *result = llvm::PoisonValue::get(old.getType()),
+                *pair = nullptr;
+    for (uint64_t lane = 0; lane < lanes; ++lane) {
+      if (lane % 2 == 0)
+        pair = b.CreateIntrinsic(llvm::Intrinsic::nvvm_ff2bf16x2_rn,
+                                 {laneOf(lane + 1), laneOf(lane)});
+      llvm::Value *rounded = b.CreateExtractElement(pair, lane % 2);
+      result = vector ? b.CreateInsertElement(result, rounded, lane) : rounded;
+    }
+    old.replaceAllUsesWith(result);
+    old.eraseFromParent();
+  }
+}
 
 std::unique_ptr<llvm::Module> lowerForPTX(mlir::ModuleOp kernel, int threads,
                                           const Target &target,
@@ -23,6 +57,7 @@ std::unique_ptr<llvm::Module> lowerForPTX(mlir::ModuleOp kernel, int threads,
     entry.addFnAttr("nvvm.minctasm", "1");
   }
   LLVMBackEnd(target.device).optimize(*module);
+  roundInPairs(entry);
   return module;
 }
 

@@ -1,9 +1,10 @@
 // Hopper's asynchronous units, as any skeleton may use them. A tile in shared
 // memory is made of rows of 128 bytes, swizzled in groups of eight.
-#ifndef KILN_LIB_CODEGEN_HOPPER_H
-#define KILN_LIB_CODEGEN_HOPPER_H
+#ifndef KILN_LIB_CODEGEN_HOPPER_UNITS_H
+#define KILN_LIB_CODEGEN_HOPPER_UNITS_H
 
-#include "Walk.h"
+#include "../Walk.h"
+#include "kiln/Analysis/Grid.h"
 
 namespace kiln::hopper {
 
@@ -17,7 +18,7 @@ Val allocate(Emitter &e, int64_t bytes);
 /// the tensor give zeros, and writes there are dropped.
 class Copier {
 public:
-  /// A box is `boxRows` entries of the grid's second level.
+  /// A box is `boxRows` entries of the grid's second level, or windows.
   Copier(Evaluator &evaluator, Launch &launch, int buffer, DType dtype,
          Grid grid, int64_t boxRows);
 
@@ -25,6 +26,8 @@ public:
   void load(const Point &corner, Val tile, Val barrier,
             bool everyone = false) const;
   void store(const Point &corner, Val tile) const;
+  /// Asks for the box to be brought as far as the L2 cache.
+  void prefetch(const Point &corner) const;
 
 private:
   /// The operand that names the box, given the number of its first value.
@@ -66,25 +69,33 @@ private:
 /// A barrier for the workgroup, or for its whole cluster.
 void synchronize(Emitter &e, int cluster);
 
-/// A factor of wgmma in shared memory.
-struct Operand {
-  Val tile;
-  /// If not, each row holds 64 entries of the free axis, and the next 64 start
-  /// `chunkBytes` later.
-  bool rowsRunAlongDepth;
-  int64_t chunkBytes = 64 * rowBytes;
+/// The part of a factor that one wgmma takes: 16 entries of the depth. It is a
+/// matrix descriptor, or for the left factor four registers.
+struct Slice {
+  Vals operands;
+  bool transposed = false;
 };
+using Slices = SmallVector<Slice>;
 
-/// Starts adding a product that is 64 deep to `sums`, a warpgroup's 64 rows,
-/// and waits until no more than `pending` products are running.
-Vals multiply(DType dtype, const Operand &a, const Operand &b,
-              ArrayRef<Val> sums, int pending);
-Vals awaitProducts(ArrayRef<Val> sums);
+/// The first `count` slices of a tile that is made of chunks 64 deep. Unless
+/// its rows run along the depth, a chunk is made of squares of 64 by 64.
+Slices sliceTile(Val tile, bool rowsRunAlongDepth, int64_t chunkBytes,
+                 int64_t count);
+/// A warpgroup's values, in the order of `locate`, as a left factor.
+Slices sliceRegisters(ArrayRef<Val> pairs, DType dtype);
 
-/// The row and column of the pair sums[2 * pair], sums[2 * pair + 1], in
-/// `thread` of a warpgroup.
-std::pair<Expr, Expr> locatePair(const Expr &thread, int64_t pair);
+/// Starts adding the products of slices to `sums`, a warpgroup's 64 rows; with
+/// no `sums`, to zeros.
+Vals startProduct(DType dtype, ArrayRef<Slice> a, ArrayRef<Slice> b,
+                  int64_t columns, ArrayRef<Val> sums = {});
+/// Waits until no more than the last `pending` products are running.
+Vals awaitProducts(ArrayRef<Val> sums, int pending = 0);
+
+/// The row and the column of sums[`entry`] in `thread` of a warpgroup. An even
+/// entry and the next are neighbours in a row, and go about as a pair.
+std::pair<Expr, Expr> locate(const Expr &thread, const Expr &entry);
+Vals pairUp(ArrayRef<Val> sums);
 
 } // namespace kiln::hopper
 
-#endif // KILN_LIB_CODEGEN_HOPPER_H
+#endif // KILN_LIB_CODEGEN_HOPPER_UNITS_H

@@ -1,4 +1,4 @@
-#include "Hopper.h"
+#include "Units.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -21,6 +21,8 @@ Copier::Copier(Evaluator &evaluator, Launch &launch, int buffer, DType dtype,
   }
   description.box = {rowBytes / bytes, boxRows};
   description.box.resize(description.extents.size(), 1);
+  for (const Grid::Slide &slide : this->grid.slides)
+    description.slides.push_back({slide.low, slide.high, slide.step});
 
   Emitter &e = evaluator.e;
   mlir::OpBuilder &b = e.builder();
@@ -52,11 +54,32 @@ void Copier::load(const Point &corner, Val tile, Val barrier,
   Vals operands{tile, barrier,
                 evaluator.e.integer(Prim::I16, (1 << cluster) - 1)};
   std::string box = addBox(corner, operands);
+  SmallVector<std::string> taps;
+  for (const Grid::Slide &slide : grid.slides) {
+    taps.push_back(format("${0}", operands.size()));
+    operands.push_back(convert(
+        evaluator.indices.emit(evaluator.resolve(slide.tap, corner), Prim::I32),
+        Prim::I16));
+  }
+  bool slides = !taps.empty();
   evaluator.e.assembly(
-      format("cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::"
-             "complete_tx::bytes{1} [$0], {2}, [$1]{3};",
-             grid.levels.size(), everyone ? ".multicast::cluster" : "", box,
+      format("cp.async.bulk.tensor.{0}d.shared::cluster.global{1}.mbarrier::"
+             "complete_tx::bytes{2} [$0], {3}, [$1]{4}{5};",
+             grid.levels.size(), slides ? ".im2col" : "",
+             everyone ? ".multicast::cluster" : "", box,
+             slides ? ", {" + llvm::join(taps, ", ") + "}" : "",
              everyone ? ", $2" : ""),
+      operands);
+}
+
+void Copier::prefetch(const Point &corner) const {
+  if (!grid.slides.empty())
+    return;
+  Vals operands;
+  std::string box = addBox(corner, operands);
+  evaluator.e.assembly(
+      format("cp.async.bulk.prefetch.tensor.{0}d.L2.global {1};",
+             grid.levels.size(), box),
       operands);
 }
 
@@ -134,46 +157,81 @@ void synchronize(Emitter &e, int cluster) {
   e.assembly("barrier.cluster.arrive;\n\tbarrier.cluster.wait;");
 }
 
-/// The matrix descriptor of the 16 entries of the depth from 16 * `step`.
-static Val describe(const Operand &operand, int step) {
+Slices sliceTile(Val tile, bool rowsRunAlongDepth, int64_t chunkBytes,
+                 int64_t count) {
   constexpr int64_t groupBytes = 8 * rowBytes, swizzle = int64_t{1} << 62;
-  int64_t leading = operand.rowsRunAlongDepth ? 16 : operand.chunkBytes;
-  int64_t advance = step * (operand.rowsRunAlongDepth ? 32 : 2 * groupBytes);
-  Val low =
-      ((operand.tile & 0x3ffff) >> 4) + (advance / 16 + (leading / 16 << 16));
-  return convertUnsigned(low, Prim::I64) | (swizzle | groupBytes / 16 << 32);
-}
-
-Vals multiply(DType dtype, const Operand &a, const Operand &b,
-              ArrayRef<Val> sums, int pending) {
-  std::string registers =
-      llvm::join(llvm::map_range(llvm::seq(sums.size()),
-                                 [](size_t n) { return format("${0}", n); }),
-                 ", ");
-  std::string text = "wgmma.fence.sync.aligned;\n\t";
-  Vals descriptors;
-  for (int step = 0; step < 4; ++step) {
-    size_t first = sums.size() + descriptors.size();
-    text += format("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} "
-                   "{{{2}}, ${3}, ${4}, 1, 1, 1, {5}, {6};\n\t",
-                   2 * sums.size(), dtype, registers, first, first + 1,
-                   int{!a.rowsRunAlongDepth}, int{!b.rowsRunAlongDepth});
-    descriptors.append({describe(a, step), describe(b, step)});
+  int64_t leading = rowsRunAlongDepth ? 16 : 64 * rowBytes;
+  Slices slices;
+  for (int64_t slice = 0; slice < count; ++slice) {
+    int64_t advance = slice / 4 * chunkBytes +
+                      slice % 4 * (rowsRunAlongDepth ? 32 : 2 * groupBytes);
+    Val low = ((tile & 0x3ffff) >> 4) + (advance / 16 + (leading / 16 << 16));
+    slices.push_back(
+        {{convertUnsigned(low, Prim::I64) | (swizzle | groupBytes / 16 << 32)},
+         !rowsRunAlongDepth});
   }
-  text += format(
-      "wgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned {0};",
-      pending);
-  return sums[0].emitter().assembly(text, descriptors, sums);
+  return slices;
 }
 
-Vals awaitProducts(ArrayRef<Val> sums) {
-  return sums[0].emitter().assembly("wgmma.wait_group.sync.aligned 0;", {},
-                                    sums);
+Slices sliceRegisters(ArrayRef<Val> pairs, DType dtype) {
+  Slices slices(pairs.size() / 4);
+  for (auto [number, pair] : llvm::enumerate(pairs)) {
+    Emitter &e = pair.emitter();
+    slices[number / 4].operands.emplace_back(
+        e, mlir::LLVM::BitcastOp::create(
+               e.builder(), e.location(), e.typeOf(Prim::I32),
+               splat(toStorage(pair, dtype), 2).value()));
+  }
+  return slices;
 }
 
-std::pair<Expr, Expr> locatePair(const Expr &thread, int64_t pair) {
+static std::string listOperands(size_t first, size_t count) {
+  return llvm::join(llvm::map_range(llvm::seq(first, first + count),
+                                    [](size_t n) { return format("${0}", n); }),
+                    ", ");
+}
+
+Vals startProduct(DType dtype, ArrayRef<Slice> a, ArrayRef<Slice> b,
+                  int64_t columns, ArrayRef<Val> sums) {
+  size_t count = columns / 2;
+  std::string text = "wgmma.fence.sync.aligned;\n\t";
+  Vals inputs;
+  for (auto [left, right] : llvm::zip_equal(a, b)) {
+    size_t first = count + inputs.size(), size = left.operands.size();
+    std::string own = listOperands(first, size);
+    text += format("wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} "
+                   "{{{2}}, {3}, ${4}, {5}, 1, 1, {6}{7};\n\t",
+                   columns, dtype, listOperands(0, count),
+                   size > 1 ? "{" + own + "}" : own, first + size,
+                   int{!sums.empty() || !inputs.empty()},
+                   size > 1 ? "" : format("{0}, ", int{left.transposed}),
+                   int{right.transposed});
+    inputs.append(left.operands);
+    inputs.append(right.operands);
+  }
+  text += "wgmma.commit_group.sync.aligned;";
+  Emitter &e = inputs[0].emitter();
+  return sums.empty() ? e.assemblyGiving(SmallVector<Prim>(count, Prim::F32),
+                                         text, inputs)
+                      : e.assembly(text, inputs, sums);
+}
+
+Vals awaitProducts(ArrayRef<Val> sums, int pending) {
+  return sums[0].emitter().assembly(
+      format("wgmma.wait_group.sync.aligned {0};", pending), {}, sums);
+}
+
+std::pair<Expr, Expr> locate(const Expr &thread, const Expr &entry) {
   Index seat = delinearize(thread, {4, 8, 4});
-  return {seat[0] * 16 + seat[1] + pair % 2 * 8, seat[2] * 2 + pair / 2 * 8};
+  return {seat[0] * 16 + seat[1] + mod(floorDiv(entry, 2), 2) * 8,
+          seat[2] * 2 + floorDiv(entry, 4) * 8 + mod(entry, 2)};
+}
+
+Vals pairUp(ArrayRef<Val> sums) {
+  Vals pairs;
+  for (; !sums.empty(); sums = sums.drop_front(2))
+    pairs.push_back(pack(sums.take_front(2)));
+  return pairs;
 }
 
 } // namespace kiln::hopper

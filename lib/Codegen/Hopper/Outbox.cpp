@@ -1,0 +1,94 @@
+#include "Outbox.h"
+
+namespace kiln::hopper {
+
+/// A warp's 16 rows of results. Each warp has two boxes.
+constexpr int64_t boxBytes = 16 * rowBytes;
+
+static int64_t widthOf(const Store &store) {
+  return rowBytes / bytesOf(store.node->dtype);
+}
+
+Outbox::Outbox(Crew &crew, ArrayRef<Store> stores, const Node *sum,
+               const Axis &across, int64_t columns)
+    : crew(crew), evaluator(crew.evaluator), sum(sum), across(across),
+      columns(columns),
+      memory(evaluator.e.allocateShared(
+          Prim::I8, crew.tiling.warpgroups * outboxBytes, 1024)) {
+  static_assert(outboxBytes == boxBytes * 4 * 2);
+  for (const Store &store : stores) {
+    DType dtype = store.node->dtype;
+    std::optional<Grid> grid =
+        findGrid(store.offset, dtype, across, evaluator.frame.row);
+    // A box may overhang the tile only where it overhangs the tensor.
+    if (grid && grid->levels[0].coordinate == across.variable &&
+        (bytesOf(dtype) == 2 || bytesOf(dtype) == 4) &&
+        (columns % widthOf(store) == 0 || columns >= across.extent.max()))
+      copied.push_back(
+          {store, Copier(evaluator, crew.launch, evaluator.bufferOf(store),
+                         dtype, *grid, 16)});
+    else
+      direct.push_back(store);
+  }
+}
+
+void Outbox::send(const Copied &what, const Point &at, ArrayRef<Point> points,
+                  int64_t box, bool isOtherFree) const {
+  Emitter &e = evaluator.e;
+  Indices &indices = evaluator.indices;
+  const Node *node = what.store.node;
+  int64_t bytes = bytesOf(node->dtype);
+  Vals values;
+  for (const Point &point : points)
+    values.push_back(
+        splat(toStorage(evaluator.get(node, point), node->dtype), 2));
+  e.assembly(format("cp.async.bulk.wait_group.read {0};\n\tbar.warp.sync -1;",
+                    int{isOtherFree}));
+  Expr warp = crew.warpgroup * 4 + floorDiv(crew.thread, 32);
+  Val place = indices.emit((warp * 2 + box % 2) * boxBytes, Prim::I32);
+  for (int64_t pair = 0; pair < std::ssize(values); ++pair) {
+    auto [row, column] = locate(mod(crew.thread, 32), 2 * pair);
+    Val swizzled =
+        indices.emit(column * bytes) ^ indices.emit(mod(row, 8) * 16);
+    Val offset = (place + indices.emit(mod(row, 8) * rowBytes) + swizzled) >>
+                 llvm::Log2_64(bytes);
+    e.store({memory, offset, pair % 2 * 8 * widthOf(what.store), 2 * bytes},
+            values[pair]);
+  }
+  e.assembly("fence.proxy.async.shared::cta;\n\tbar.warp.sync -1;");
+  e.ifThen(indices.emit(mod(crew.thread, 32)) == 0, [&] {
+    what.copier.store(at, e.addressOf(memory, Prim::I32) + place);
+  });
+}
+
+void Outbox::store(const Corner &corner, ArrayRef<Val> pairs) const {
+  Points points = crew.locatePairs(corner, across, columns);
+  auto within = [&](auto all, int64_t first, int64_t width) {
+    return all.drop_front(first / 4).take_front(width / 4);
+  };
+  Point warp =
+      corner.origin.with(evaluator.frame.row, {corner.row + crew.ownRow() +
+                                               floorDiv(crew.thread, 32) * 16});
+  int64_t boxes = 0, box = 0;
+  for (const Copied &what : copied)
+    boxes += llvm::divideCeilSigned(columns, widthOf(what.store));
+
+  for (int64_t first = 0; first < columns; first += 64) {
+    ArrayRef<Point> chunk = within(ArrayRef(points), first, 64);
+    for (auto [point, pair] : llvm::zip_equal(chunk, within(pairs, first, 64)))
+      evaluator.define(sum, point, Reducer(*sum).finish(pair));
+    for (const Copied &what : copied)
+      evaluator.preload(what.store.node, chunk);
+    for (const Copied &what : copied)
+      for (int64_t begin = first; begin < std::min(first + 64, columns);
+           begin += widthOf(what.store), ++box)
+        // With an odd number, the last tile ended in the box that is now first.
+        send(what, warp.with(across, {corner.column + begin}),
+             within(ArrayRef(points), begin, widthOf(what.store)), box,
+             box > 0 || boxes % 2 == 0);
+    if (!direct.empty())
+      evaluator.store(direct, chunk);
+  }
+}
+
+} // namespace kiln::hopper

@@ -1,0 +1,40 @@
+// Results leave through shared memory where they can, so that their stores
+// overlap the next block's products.
+#ifndef KILN_LIB_CODEGEN_HOPPER_OUTBOX_H
+#define KILN_LIB_CODEGEN_HOPPER_OUTBOX_H
+
+#include "Crew.h"
+
+namespace kiln::hopper {
+
+class Outbox {
+public:
+  /// For `stores`, which follow from tiles of `sum` that are `columns` wide.
+  Outbox(Crew &crew, ArrayRef<Store> stores, const Node *sum,
+         const Axis &across, int64_t columns);
+
+  /// `pairs` are the consumer thread's sums.
+  void store(const Corner &corner, ArrayRef<Val> pairs) const;
+
+private:
+  struct Copied {
+    Store store;
+    Copier copier;
+  };
+  /// Sends a warp's box number `box`, whose corner is `at`.
+  void send(const Copied &copied, const Point &at, ArrayRef<Point> points,
+            int64_t box, bool isOtherFree) const;
+
+  const Crew &crew;
+  Evaluator &evaluator;
+  const Node *sum;
+  Axis across;
+  int64_t columns;
+  Val memory;
+  SmallVector<Copied, 1> copied;
+  SmallVector<Store, 1> direct;
+};
+
+} // namespace kiln::hopper
+
+#endif // KILN_LIB_CODEGEN_HOPPER_OUTBOX_H

@@ -1,0 +1,181 @@
+#include "Running.h"
+
+#include "kiln/Codegen/Math.h"
+
+#include <cfloat>
+
+namespace kiln {
+
+Running::Running(Evaluator &evaluator)
+    : evaluator(evaluator), e(evaluator.e), frame(evaluator.frame),
+      stream(frame.stream), masks(findMasks(frame)) {
+  for (const Node *total : stream.totals)
+    if (!stream.isLate(total))
+      for (const Node *operand : total->operands)
+        terms.push_back({operand, total->combiner});
+  if (!stream.chain.empty() && !stream.peak)
+    terms.push_back({stream.chain[0].computed, Combiner::Sum});
+}
+
+Running::Slope Running::slopeOf(const Mask &mask, const Rows &rows) const {
+  auto at = [&](const Expr &row, const Expr &column) {
+    return evaluator.resolve(
+        mask.condition,
+        rows.origin.with(frame.row, {row}).with(frame.column, {column}));
+  };
+  Expr top = at(rows.first, 0), bottom = at(rows.first + rows.count - 1, 0);
+  if ((bottom - top).constant() < 0)
+    std::swap(top, bottom);
+  return {top, bottom, mask.condition.strideOf(frame.column.variable)->max()};
+}
+
+std::pair<Expr, Expr> Running::findLiveTiles(const Rows &rows,
+                                             int64_t width) const {
+  Expr tiles = ceilDiv(frame.column.extent, width);
+  if (masks.empty())
+    return {0, tiles};
+  Indices &indices = evaluator.indices;
+  Expr first = 0, last = tiles - 1;
+  for (const Mask &mask : masks) {
+    auto [least, greatest, step] = slopeOf(mask, rows);
+    if (step < 0)
+      last = min(last, floorDiv(greatest, -step * width));
+    if (step > 0)
+      first = max(first, floorDiv(ceilDiv(greatest * -1, step), width));
+  }
+  if (first != 0)
+    first = indices.name(indices.emit(min(first, tiles - 1)), tiles);
+  return {first, indices.name(indices.emit(max(last - first, 0)), tiles) + 1};
+}
+
+Val Running::isClean(const Rows &rows, const Expr &first, int64_t width) const {
+  Index conditions;
+  if (mod(frame.column.extent, width) != 0)
+    conditions.push_back(frame.column.extent - first - width);
+  for (const Mask &mask : masks) {
+    auto [least, greatest, step] = slopeOf(mask, rows);
+    conditions.push_back(least + (first + (step < 0 ? width - 1 : 0)) * step);
+  }
+  Val clean = evaluator.indices.holds(conditions);
+  return clean.isEmitted() ? clean : e.integer(Prim::I1, 1);
+}
+
+Running::Totals Running::start(int lanes) const {
+  return llvm::map_to_vector(stream.totals, [&](const Node *total) {
+    return Reducer(*total).identity(e, lanes);
+  });
+}
+
+Vals Running::findTerms(ArrayRef<Point> points, bool isClean) {
+  if (isClean)
+    for (const Point &point : points)
+      for (const auto &[test, outcome, condition] : masks)
+        evaluator.define(test, point,
+                         test->kind == Node::Choose
+                             ? evaluator.get(test->operands[!outcome], point)
+                             : e.integer(Prim::I1, outcome));
+  Vals values;
+  for (const Point &point : points) {
+    Val inside = isClean ? Val()
+                         : evaluator.indices.holds(point.guardOn(frame.column),
+                                                   point.lanes());
+    for (const auto &[node, combiner] : terms) {
+      Val value = evaluator.get(node, point);
+      if (inside.isEmitted())
+        value = select(
+            inside, value,
+            constantOf(e, node->dtype, identityOf(combiner, node->dtype)));
+      values.push_back(splat(value, point.lanes()));
+    }
+  }
+  return values;
+}
+
+Val Running::addEarly(Totals &totals, const Point &point,
+                      ArrayRef<Val> values) const {
+  Val kept = values.back();
+  for (auto [total, running] : llvm::zip_equal(stream.totals, totals)) {
+    if (stream.isLate(total))
+      continue;
+    if (total == stream.peak)
+      kept = values.front();
+    running = Reducer(*total).add(
+        running, values.take_front(total->operands.size()), [&](Prim type) {
+          return evaluator.indices.emit(*point.valueOf(total->expr), type);
+        });
+    values = values.drop_front(total->operands.size());
+  }
+  return kept;
+}
+
+/// Scores are measured from a finite number, so that -inf gives zero even when
+/// no greater score has been met.
+static Val shiftOf(Val peak) {
+  double largest = peak.type() == Prim::F32 ? FLT_MAX : DBL_MAX;
+  return min(max(peak, -largest), largest);
+}
+
+Val &Running::peakOf(Totals &totals) const {
+  return totals[llvm::find(stream.totals, stream.peak) - stream.totals.begin()]
+               [0];
+}
+
+Val Running::addLate(Totals &totals, const Point &point, Val score) const {
+  Val difference = score - shiftOf(peakOf(totals));
+  auto evaluate = [&](const Node *term) {
+    const Node *part = term;
+    while (!isa<SubOp>(part->op()))
+      part = part->operands[0];
+    evaluator.define(part, point, difference);
+    return evaluator.get(term, point);
+  };
+  for (auto [total, running] : llvm::zip_equal(stream.totals, totals))
+    if (stream.isLate(total))
+      running = Reducer(*total).add(running, evaluate(total->operands[0]), {});
+  return stream.chain.empty() ? Val() : evaluate(stream.chain[0].computed);
+}
+
+Val Running::scaleLate(Totals &totals, Val exponent) const {
+  Val factor = elementary::exp(exponent, elementary::Accuracy::Full);
+  for (auto [total, running] : llvm::zip_equal(stream.totals, totals))
+    if (stream.isLate(total))
+      running[0] = running[0] * convert(factor, running[0].type());
+  return factor;
+}
+
+Val Running::raise(Totals &totals, Val peak) const {
+  Val before = std::exchange(peakOf(totals), peak);
+  return scaleLate(totals, shiftOf(before) - shiftOf(peak));
+}
+
+Running::Totals Running::add(Totals a, const Totals &b) const {
+  for (auto [total, one, other] : llvm::zip_equal(stream.totals, a, b))
+    if (total != stream.peak)
+      one = Reducer(*total).merge(one, other);
+  return a;
+}
+
+Running::Totals Running::merge(Totals a, Totals b) const {
+  if (stream.peak) {
+    Val peak = maximum(peakOf(a), peakOf(b));
+    raise(a, peak);
+    raise(b, peak);
+  }
+  return add(std::move(a), b);
+}
+
+Val Running::finish(Totals totals, const Point &row) const {
+  Val factor;
+  if (stream.peak) {
+    // This is 1 unless the peak is not finite.
+    Val peak = peakOf(totals);
+    evaluator.define(stream.peak, row, peak);
+    factor =
+        scaleLate(totals, shiftOf(peak) - evaluator.get(stream.offset, row));
+  }
+  for (auto [total, running] : llvm::zip_equal(stream.totals, totals))
+    evaluator.define(total, row, Reducer(*total).finish(running));
+  return factor;
+}
+
+} // namespace kiln
