@@ -3,6 +3,8 @@
 #define KILN_LIB_DRIVER_COMMANDS_H
 
 #include "Session.h"
+#include "kiln/Manifest/Manifest.h"
+#include "kiln/Verify/Verify.h"
 
 namespace kiln {
 
@@ -10,6 +12,10 @@ void compileCommand(Session &session);
 void runProgramCommand(Session &session);
 void verifyCommand(Session &session);
 void benchCommand(Session &session);
+void tuneCommand(Session &session);
+
+/// What `verify` and `tune` hold each kernel to.
+std::vector<KernelClaim> readClaims(const Json &manifest);
 
 } // namespace kiln
 

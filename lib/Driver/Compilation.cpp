@@ -26,7 +26,7 @@ Compilation::Compilation(Session &session, const Target &target)
   if (early)
     store.fold(*early);
   weights = store.makeImage(plan, session.options.embedWeights);
-  kernels = compileKernels(plan, target);
+  kernels = compileKernels(plan, target, session.tuning());
   promises =
       makePromises(plan, target,
                    llvm::map_to_vector(kernels,

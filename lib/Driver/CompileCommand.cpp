@@ -13,7 +13,7 @@ static void emitKernels(Session &session, StringRef stage) {
                 stage);
   FusedProgram fused(session, target);
   std::vector<CompiledKernel> kernels =
-      compileKernels(fused.plan, target,
+      compileKernels(fused.plan, target, session.tuning(),
                      stage == "machine"          ? KernelStage::Machine
                      : stage == "llvm" || vulkan ? KernelStage::Lowered
                                                  : KernelStage::Code);

@@ -15,6 +15,8 @@ static void dispatch(Session &session) {
       return verifyCommand(session);
     case Options::Bench:
       return benchCommand(session);
+    case Options::Tune:
+      return tuneCommand(session);
     case Options::Ops:
       return writeOpReference(session.context, llvm::outs());
     default:

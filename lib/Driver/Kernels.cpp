@@ -18,8 +18,9 @@ static void checkTypes(BlueprintOp blueprint) {
 }
 
 static CompiledKernel compileKernel(const Plan::Kernel &kernel,
-                                    const Target &target, KernelStage stage) {
-  CompiledKernel compiled{chooseSchedule(kernel.blueprint(), target)};
+                                    const Target &target, const Tuning &tuning,
+                                    KernelStage stage) {
+  CompiledKernel compiled{tuning.choose(kernel.blueprint(), target)};
   auto [module, launch] =
       emitKernel(kernel.name, kernel.blueprint(), compiled.schedule, target);
   compiled.launch = launch;
@@ -51,8 +52,10 @@ static CompiledKernel compileKernel(const Plan::Kernel &kernel,
   return compiled;
 }
 
-std::vector<CompiledKernel>
-compileKernels(const Plan &plan, const Target &target, KernelStage stage) {
+std::vector<CompiledKernel> compileKernels(const Plan &plan,
+                                           const Target &target,
+                                           const Tuning &tuning,
+                                           KernelStage stage) {
   for (const Plan::Kernel &kernel : plan.kernels)
     checkTypes(kernel.blueprint());
   MLIRContext &context = *plan.outputs.front()->getContext();
@@ -62,7 +65,7 @@ compileKernels(const Plan &plan, const Target &target, KernelStage stage) {
     prepareForLLVM(context);
   std::vector<CompiledKernel> kernels(plan.kernels.size());
   llvm::parallelFor(0, kernels.size(), [&](size_t i) {
-    kernels[i] = compileKernel(plan.kernels[i], target, stage);
+    kernels[i] = compileKernel(plan.kernels[i], target, tuning, stage);
   });
   return kernels;
 }

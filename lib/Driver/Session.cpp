@@ -52,6 +52,17 @@ Tolerance parseTolerance(StringRef flag, StringRef text) {
   return triple;
 }
 
+Tuning &Session::tuning() {
+  if (tuned || options.tuning.empty())
+    return tuned ? *tuned : tuned.emplace();
+  Expected<Tuning> parsed =
+      Tuning::parse(readFile(options.tuning)->getBuffer());
+  if (!parsed)
+    refuse("'{0}' is not a tuning file: {1}", options.tuning,
+           llvm::toString(parsed.takeError()));
+  return tuned.emplace(std::move(*parsed));
+}
+
 Overrides Session::overrides() const {
   Overrides changes;
   for (const std::string &text : options.dims) {

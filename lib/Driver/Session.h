@@ -5,6 +5,7 @@
 #include "kiln/Analysis/Kind.h"
 #include "kiln/Driver/Driver.h"
 #include "kiln/Frontend/Frontend.h"
+#include "kiln/Plan/Tuning.h"
 #include "kiln/Support/Failure.h"
 #include "kiln/Support/Target.h"
 #include "mlir/IR/Diagnostics.h"
@@ -19,6 +20,8 @@ public:
   mlir::OwningOpRef<ProgramOp> readSource();
   /// --dim and --param.
   Overrides overrides() const;
+  /// The file of --tuning, read at the first call.
+  Tuning &tuning();
   /// --target, one of each family; the CPU if none is given.
   std::vector<Target> targets() const;
   /// The one target of a command that takes only one.
@@ -32,6 +35,7 @@ public:
 
 private:
   mlir::SourceMgrDiagnosticHandler diagnostics;
+  std::optional<Tuning> tuned;
 };
 
 /// The halves of `text`, which is the value of `flag` and must be NAME=VALUE.

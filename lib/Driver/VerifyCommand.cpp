@@ -7,7 +7,7 @@
 
 namespace kiln {
 
-static std::vector<KernelClaim> readClaims(const Json &manifest) {
+std::vector<KernelClaim> readClaims(const Json &manifest) {
   std::vector<KernelClaim> claims;
   for (const Json &kernel : manifest.at("kernels")) {
     claims.push_back({readPromise(kernel), {}, kernel.at("deterministic")});

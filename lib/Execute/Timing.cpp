@@ -72,6 +72,23 @@ private:
   std::vector<std::vector<TracedStep>> traces;
 };
 
+/// Steps go in order, so each reads what the ones before it wrote. On a CPU
+/// each runs once a round, and finds the caches as a real call leaves them.
+std::vector<double> timeSteps(const Timer &timer, const Plan &plan, bool gpu,
+                              double call, double budget) {
+  size_t steps = plan.steps.size();
+  size_t rounds = gpu ? 1 : countRepeats(budget, call + 5.0 * steps, 1, 1000);
+  std::vector<std::vector<double>> samples(steps);
+  for (size_t round = 0; round < rounds; ++round)
+    for (size_t step = 0; step < steps; ++step)
+      llvm::append_range(samples[step],
+                         timer.sample(step, 1, gpu ? budget / steps : 0));
+  std::vector<double> kernels(plan.kernels.size());
+  for (auto [step, times] : llvm::zip_equal(plan.steps, samples))
+    kernels[step.kernel] += medianOf(times);
+  return kernels;
+}
+
 } // namespace
 
 Timing timeProgram(const Executable &executable, const Plan &plan,
@@ -84,25 +101,18 @@ Timing timeProgram(const Executable &executable, const Plan &plan,
   std::vector<double> calls;
   while (calls.size() < 3)
     llvm::append_range(calls, timer.sample(0, steps, callTime));
-  Timing timing{medianOf(calls), std::vector<double>(plan.kernels.size())};
-  if (steps == 1) {
-    timing.kernels = {timing.call};
-    return timing;
-  }
+  double call = medianOf(calls);
+  return {call, steps == 1 ? std::vector{call}
+                           : timeSteps(timer, plan, executable.isGPU(), call,
+                                       stepsTime)};
+}
 
-  // Steps go in order, so each reads what the ones before it wrote. On a CPU
-  // each runs once a round, and finds the caches as a real call leaves them.
-  bool gpu = executable.isGPU();
-  size_t rounds =
-      gpu ? 1 : countRepeats(stepsTime, timing.call + 5.0 * steps, 1, 1000);
-  std::vector<std::vector<double>> samples(steps);
-  for (size_t round = 0; round < rounds; ++round)
-    for (size_t step = 0; step < steps; ++step)
-      llvm::append_range(samples[step],
-                         timer.sample(step, 1, gpu ? stepsTime / steps : 0));
-  for (auto [step, times] : llvm::zip_equal(plan.steps, samples))
-    timing.kernels[step.kernel] += medianOf(times);
-  return timing;
+std::vector<double> timeKernels(const Executable &executable, const Plan &plan,
+                                const ProgramInputs &inputs) {
+  Timer timer(executable, plan, inputs);
+  timer.sample(0, plan.steps.size(), 0);
+  double call = medianOf(timer.sample(0, plan.steps.size(), warmUpTime / 4));
+  return timeSteps(timer, plan, executable.isGPU(), call, stepsTime / 2);
 }
 
 } // namespace kiln

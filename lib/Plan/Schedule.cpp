@@ -23,6 +23,13 @@ static Schedule scheduleProducts(const Frame &frame, const Tiling &tiling,
   for (const Link &link : frame.stream.chain)
     count(link.column, 1, false);
   schedule.truncates = schedule.usesMatrixUnits();
+  schedule.depth = sizeOf(frame.depth);
+  if (const Node *peak = frame.stream.peak) {
+    // Threads and warpgroups merge their parts of a row in the end.
+    schedule.rescalings =
+        divideUp(sizeOf(frame.column), tiling.blockColumns) + 4;
+    schedule.rescalesF64 = peak->dtype == DType::F64;
+  }
   return schedule;
 }
 
@@ -51,12 +58,15 @@ std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
           roles;
     return schedules;
   }
-  for (int quarters : {4, 2, 8})
-    if (schedules.empty() || target.isThreaded())
-      schedules.push_back(
-          frame->kind == Frame::Map
-              ? scheduleMap(blueprint, *frame, target, 2 * quarters)
-              : scheduleReduce(*frame, target, 8 * quarters));
+  for (int quarters : {4, 2, 8}) {
+    Schedule next = frame->kind == Frame::Map
+                        ? scheduleMap(blueprint, *frame, target, 2 * quarters)
+                        : scheduleReduce(*frame, target, 8 * quarters);
+    if (schedules.empty() || describe(next) != describe(schedules[0]))
+      schedules.push_back(next);
+    if (!target.isThreaded())
+      break;
+  }
   return schedules;
 }
 

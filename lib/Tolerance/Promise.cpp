@@ -195,6 +195,10 @@ std::vector<Promise> makePromises(const Plan &plan, const Target &target,
 SmallVector<StringRef> listRewrites(BlueprintOp blueprint, const Target &target,
                                     const DeclaredError &declared) {
   auto rewrites = llvm::to_vector_of<StringRef>(declared.rewrites);
+  for (Operation &op : *blueprint.getBody())
+    if (auto name = op.getAttrOfType<mlir::StringAttr>("rewrite");
+        name && !llvm::is_contained(rewrites, name.getValue()))
+      rewrites.push_back(name);
   if (llvm::any_of(llvm::make_pointer_range(*blueprint.getBody()),
                    isOrderSensitive))
     rewrites.push_back("reordered_sum");

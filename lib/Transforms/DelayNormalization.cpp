@@ -71,7 +71,7 @@ static void delay(DotGeneralOp dot, int side) {
       dot.getLhsContractingDims(), dot.getRhsContractingDims(),
       dot.getLhsBatchDims(), dot.getRhsBatchDims(),
       DTypeAttr::get(b.getContext(), wide));
-  markRewrite(sums.getDefiningOp(), "running softmax");
+  markRewrite(sums.getDefiningOp(), "running_softmax");
   auto kept = static_cast<int64_t>(batch.size() + free.size());
   Axes others(llvm::to_vector(llvm::seq<int64_t>(0, rankOf(dot) - kept)));
   for (int64_t &axis : others)

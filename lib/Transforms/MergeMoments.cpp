@@ -80,7 +80,7 @@ static void merge(ReduceSumOp sum, Operation *squares, SubOp deviation,
       SubOp::create(b, pivot, b.repeatAlong(mean, across, shapeOf(pivot)));
   Value rest = FmaOp::create(b, count, gap, AddOp::create(b, drift, drift));
   Value parts = FmaOp::create(b, gap, rest, spread);
-  markRewrite(parts.getDefiningOp(), "one-pass variance");
+  markRewrite(parts.getDefiningOp(), "one_pass_variance");
   // Where all entries are equal, rounding could leave less than nothing.
   parts = MaximumOp::create(b, parts, b.filled(parts, 0));
   Value result = squares->getResult(0);

@@ -37,6 +37,8 @@ static void addProgramOptions(CLI::App &command, Options &options,
           "Sets a `param` of the program");
   addText(command, "--weights", options.weights, "FILE",
           "The .safetensors file to read, in place of those the program names");
+  addText(command, "--tuning", options.tuning, "FILE",
+          "Schedules from `kiln tune`");
   addText(command, "--fp-contract", options.fpContract, "",
           "Whether a*b + c may become fma")
       ->check(CLI::IsMember({"on", "off"}));
@@ -102,6 +104,18 @@ static void addCommands(CLI::App &app, Options &options) {
   addRunOptions(bench, options);
   addText(bench, "-o,--output-dir", options.outputFolder, "DIR", outputsHelp);
   bench.add_flag("--json", options.json, jsonHelp);
+
+  CLI::App &tune =
+      add("tune", Options::Tune,
+          "Times each kernel's likeliest schedules, and saves the fastest");
+  addRunOptions(tune, options);
+  addText(tune, "-o,--output", options.tuningOutput, "FILE",
+          "The tuning file to write")
+      ->required();
+  tune.add_option("--candidates", options.candidates,
+                  "How many schedules to try for each kernel; 6 by default")
+      ->check(CLI::Range(1, 100));
+  tune.add_flag("--json", options.json, jsonHelp);
 
   add("ops", Options::Ops, "Describes the functions that programs can call");
 }

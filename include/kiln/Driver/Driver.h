@@ -10,7 +10,7 @@ namespace kiln {
 
 /// The command line. An empty string stands for an option that was not given.
 struct Options {
-  enum Command : uint8_t { Compile, Run, Verify, Bench, Explain, Ops };
+  enum Command : uint8_t { Compile, Run, Verify, Bench, Tune, Explain, Ops };
   Command command = Compile;
   /// A program, or a compiled folder.
   std::string path;
@@ -21,6 +21,10 @@ struct Options {
 
   std::string outputFolder, depfile, emit, maxError;
   bool embedWeights = false;
+
+  /// The tuning file to read, and the one to write.
+  std::string tuning, tuningOutput;
+  int candidates = 6;
 
   std::vector<std::string> inputs, expected;
   uint64_t seed = 1;

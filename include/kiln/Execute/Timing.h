@@ -17,6 +17,10 @@ struct Timing {
 Timing timeProgram(const Executable &executable, const Plan &plan,
                    const ProgramInputs &inputs);
 
+/// `Timing::kernels` alone, in about a fifth of a second.
+std::vector<double> timeKernels(const Executable &executable, const Plan &plan,
+                                const ProgramInputs &inputs);
+
 } // namespace kiln
 
 #endif // KILN_EXECUTE_TIMING_H

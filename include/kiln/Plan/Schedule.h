@@ -81,6 +81,11 @@ struct Schedule {
   int64_t roundings = 0;
   /// Whether those may truncate, as matrix units do, and so err by a whole ULP.
   bool truncates = false;
+  /// The terms of the first product.
+  int64_t depth = 0;
+  /// How often a running softmax may scale its sums, and in what type.
+  int64_t rescalings = 0;
+  bool rescalesF64 = false;
 
   /// Whether products of f16 or bf16 go to matrix units.
   bool usesMatrixUnits() const {
@@ -91,9 +96,6 @@ struct Schedule {
 /// The schedules that are worth a trial, the likeliest first.
 std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
                                     const Target &target);
-inline Schedule chooseSchedule(BlueprintOp blueprint, const Target &target) {
-  return rankSchedules(blueprint, target).front();
-}
 
 /// Passes ask these what a reduction would get, before it is fused and before
 /// its factors have their layouts. A GPU's thread holds about `held` elements.

@@ -1,0 +1,73 @@
+#include "kiln/Plan/Tuning.h"
+
+#include "llvm/Support/xxhash.h"
+
+#include <nlohmann/json.hpp>
+
+namespace kiln {
+
+using Json = nlohmann::json;
+
+constexpr int tuningFormat = 1;
+
+/// It depends on the ops and their types, and not on names or locations.
+static std::string hashOf(BlueprintOp blueprint) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  llvm::DenseMap<Value, size_t> numbers;
+  for (Operation &op : *blueprint.getBody()) {
+    os << op.getName() << op.getAttrDictionary();
+    for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
+      os << numbers.try_emplace(value, numbers.size()).first->second
+         << value.getType();
+  }
+  return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true, 16);
+}
+
+/// With its keys sorted, as an editor may have left them in any order.
+static std::string spell(const Schedule &schedule) {
+  return Json(describe(schedule)).dump();
+}
+
+Expected<Tuning> Tuning::parse(StringRef text) {
+  try {
+    Json file = Json::parse(text);
+    if (file.at("format") != tuningFormat)
+      return makeError("it has format {0}; expected {1}", file["format"].dump(),
+                       tuningFormat);
+    Tuning tuning;
+    using Targets = std::map<std::string, std::map<std::string, Json>>;
+    for (const auto &[target, kernels] : file.at("targets").get<Targets>())
+      for (const auto &[hash, schedule] : kernels)
+        tuning.schedules[target][hash] = schedule.dump();
+    return tuning;
+  } catch (const Json::exception &error) {
+    return makeError("{0}", StringRef(error.what()).split("] ").second);
+  }
+}
+
+std::string Tuning::print() const {
+  Json file{{"format", tuningFormat}, {"targets", Json::object()}};
+  for (const auto &[target, kernels] : schedules)
+    for (const auto &[hash, schedule] : kernels)
+      file["targets"][target][hash] = Json::parse(schedule);
+  return file.dump(2) + "\n";
+}
+
+void Tuning::set(BlueprintOp blueprint, const Target &target,
+                 const Schedule &schedule) {
+  schedules[target.name][hashOf(blueprint)] = spell(schedule);
+}
+
+Schedule Tuning::choose(BlueprintOp blueprint, const Target &target) const {
+  std::vector<Schedule> ranked = rankSchedules(blueprint, target);
+  if (auto kernels = schedules.find(target.name); kernels != schedules.end())
+    if (auto tuned = kernels->second.find(hashOf(blueprint));
+        tuned != kernels->second.end())
+      for (const Schedule &schedule : ranked)
+        if (spell(schedule) == tuned->second)
+          return schedule;
+  return ranked.front();
+}
+
+} // namespace kiln
