@@ -1,5 +1,7 @@
 #include "kiln/Analysis/Demand.h"
 
+#include "kiln/Analysis/Static.h"
+
 namespace kiln {
 
 static bool isNeverNegative(Operation *op, const llvm::DenseSet<Value> &known) {
@@ -12,13 +14,6 @@ static bool isNeverNegative(Operation *op, const llvm::DenseSet<Value> &known) {
   return isa<AddOp, MulOp, FmaOp, DivOp, ConvertOp, ViewOp, ReductionOp>(op) &&
          llvm::all_of(op->getOperands(),
                       [&](Value x) { return known.contains(x); });
-}
-
-static bool isSplat(Value x) {
-  while (auto broadcast = x.getDefiningOp<BroadcastInDimOp>())
-    x = broadcast.getX();
-  auto constant = x.getDefiningOp<ConstantOp>();
-  return constant && constant.isSplat();
 }
 
 llvm::DenseSet<Operation *> findInexactOps(BlueprintOp blueprint) {
@@ -58,7 +53,7 @@ llvm::DenseSet<Operation *> findInexactOps(BlueprintOp blueprint) {
     if (llvm::all_of(op.getUsers(), endsInCheapExp))
       exponents.insert(&op);
   for (Operation *op : exponents)
-    if (isa<DivOp>(op) && isSplat(op->getOperand(1)))
+    if (isa<DivOp>(op) && findSplat(op->getOperand(1)))
       inexact.insert(op);
   return inexact;
 }

@@ -48,6 +48,16 @@ SmallVector<const Node *> Frame::storedNodes() const {
                              [](const Store &store) { return store.node; });
 }
 
+bool Frame::repeats(Value tensor) const {
+  auto [count, node] = graph.evaluationsOf(tensor);
+  if (count != 1)
+    return true;
+  Expr evaluations = 1;
+  for (const Expr &variable : node->variables)
+    evaluations = evaluations * variable.asAtom()->lhs;
+  return !isNonNegative(typeOf(tensor).getElementCount() - evaluations);
+}
+
 SmallVector<Store> Frame::storesOfStream(bool byLink) const {
   return llvm::filter_to_vector(stores, [&](const Store &store) {
     return byLink == (!stream.chain.empty() &&
@@ -122,7 +132,8 @@ static bool frameReduce(Frame &frame, ArrayRef<Operation *> anchors,
 
   for (Operation *op : anchors) {
     auto [count, node] = frame.graph.evaluationsOf(op->getResult(0));
-    if (count != 1 || node->expr != frame.column.variable ||
+    if (count != 1 || node->kind != Node::Reduce || node->extent.max() < 2 ||
+        node->expr != frame.column.variable ||
         typeOf(node->tensor).getElementCount() != frame.row.extent ||
         llvm::any_of(node->variables,
                      [&](const Expr &v) { return v != frame.row.variable; }))
@@ -142,8 +153,25 @@ std::unique_ptr<Frame> findFrame(ArrayRef<Operation *> ops,
     return build(*frame) ? std::move(frame) : nullptr;
   };
   auto anchors = llvm::filter_to_vector(ops, isAnchor);
-  if (anchors.empty())
-    return attempt([&](Frame &f) { return frameMap(f, results, roles); });
+  if (anchors.empty()) {
+    // Short reductions are better as anchors where a Map would repeat them, as
+    // in a softmax over a few classes.
+    auto shorts = llvm::filter_to_vector(ops, [](Operation *op) {
+      return hasTag<Tag::Reduction>(op) && isa<ReductionOp>(op) &&
+             !isa<ReduceWindowOp>(op);
+    });
+    std::unique_ptr<Frame> map =
+        attempt([&](Frame &f) { return frameMap(f, results, roles); });
+    auto isRepeated = [&](Operation *op) {
+      return !map || map->repeats(op->getResult(0));
+    };
+    if (roles || shorts.size() > mostAnchors ||
+        llvm::none_of(shorts, isRepeated))
+      return map;
+    std::unique_ptr<Frame> reduce =
+        attempt([&](Frame &f) { return frameReduce(f, shorts, results); });
+    return std::move(reduce ? reduce : map);
+  }
   if (anchors.size() > mostAnchors)
     return nullptr;
   if (llvm::none_of(anchors, [](Operation *op) {

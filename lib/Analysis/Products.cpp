@@ -115,7 +115,13 @@ bool frameContract(Frame &frame, Value sum, Indices &indices,
       return false;
     addStore(frame, result, indices[result]);
   }
+  // A short reduction would want the sums of other threads.
+  auto gathersSums = [&](const Node *node) {
+    return node->kind == Node::Reduce &&
+           llvm::is_contained(collectNodes(node->operands), frame.anchors[0]);
+  };
   if (frame.graph.evaluationsOf(sum).first != 1 ||
+      llvm::any_of(collectNodes(frame.storedNodes()), gathersSums) ||
       !findFactors(frame, frame.anchors[0]))
     return false;
   auto conv = sum.getDefiningOp<ConvOp>();

@@ -34,4 +34,11 @@ llvm::DenseSet<Value> findStaticValues(ProgramOp program) {
   return values;
 }
 
+ConstantOp findSplat(Value x) {
+  while (isa_and_present<BroadcastInDimOp, ReshapeOp>(x.getDefiningOp()))
+    x = x.getDefiningOp()->getOperand(0);
+  auto constant = x.getDefiningOp<ConstantOp>();
+  return constant && constant.isSplat() ? constant : nullptr;
+}
+
 } // namespace kiln

@@ -37,4 +37,19 @@ Index locateBlock(const Expr &number, ArrayRef<Expr> counts, int64_t bandRows) {
   return {outer[0], first + mod(within, rows), floorDiv(within, rows)};
 }
 
+Index locateOwnBlock(Evaluator &evaluator, const Tiling &tiling,
+                     Launch &launch) {
+  const Frame &frame = evaluator.frame;
+  Indices &indices = evaluator.indices;
+  Shape counts{frame.batch.extent, ceilDiv(frame.row.extent, tiling.blockRows),
+               ceilDiv(frame.column.extent, tiling.blockColumns)};
+  launch.groups = product(counts);
+  Index block = locateBlock(indices.name(evaluator.e.groupId(), launch.groups),
+                            counts, 8);
+  for (auto [entry, count] : llvm::zip_equal(block, counts))
+    entry = indices.name(indices.emit(entry), count);
+  return {block[0], block[1] * tiling.blockRows,
+          block[2] * tiling.blockColumns};
+}
+
 } // namespace kiln

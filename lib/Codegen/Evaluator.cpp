@@ -273,6 +273,12 @@ void Evaluator::store(ArrayRef<Store> stores, ArrayRef<Point> points) {
                     lanes, valueOf(*store, point), point.guards());
 }
 
+Val Evaluator::addressOf(const Node *load, const Point &point) {
+  return e.addressOf(arrays[bufferOf(*load)].base, Prim::I64) +
+         indices.emit(resolve(load->expr, point) * bytesOf(load->dtype),
+                      Prim::I64);
+}
+
 void Evaluator::prefetch(const Node *node, const Point &point) {
   if (node->kind == Node::Load && node->indices.empty())
     e.prefetch(arrays[bufferOf(*node)].base,

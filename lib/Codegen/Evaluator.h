@@ -32,6 +32,9 @@ public:
   /// Hints that `node`, if it is a plain load, will be wanted at `point`.
   void prefetch(const Node *node, const Point &point);
 
+  /// Where the element that `load` reads at `point` lies, as an i64.
+  Val addressOf(const Node *load, const Point &point);
+
   /// Takes the term of the reduction `node` at `point` into `running`.
   Vals addTerm(const Node *node, const Point &point, ArrayRef<Val> running);
 

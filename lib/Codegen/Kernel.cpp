@@ -7,12 +7,12 @@ static Launch emitBody(Evaluator &evaluator, const Schedule &schedule) {
     return (evaluator.frame.kind == Frame::Map ? emitMap : emitReduce)(
         evaluator, schedule);
   if (const Frame &frame = evaluator.frame; frame.kind == Frame::Streaming)
-    return (!schedule.usesMatrixUnits() ? emitRegisterStream
+    return (!schedule.usesWarpgroups() ? emitRegisterStream
             : frame.stream.chain.empty()
                 ? emitWarpgroupTotals
                 : emitWarpgroupChain)(evaluator, *schedule.tiling);
   static constexpr std::array engines{emitRegisterTiles, emitSharedTiles,
-                                      emitWarpgroupTiles};
+                                      emitSubgroupTiles, emitWarpgroupTiles};
   return engines[schedule.tiling->engine](evaluator, *schedule.tiling);
 }
 
@@ -23,7 +23,7 @@ EmittedKernel emitKernel(StringRef name, BlueprintOp blueprint,
   Emitter e(*blueprint.getContext(), target, name);
   Evaluator evaluator(e, blueprint, *frame);
   // The wgmma engine has work that it can do before it waits.
-  if (!schedule.usesMatrixUnits())
+  if (!schedule.usesWarpgroups())
     e.awaitEarlierKernels();
   Launch launch = emitBody(evaluator, schedule);
   launch.sharedBytes = e.sharedBytes();

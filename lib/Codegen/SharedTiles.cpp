@@ -85,25 +85,17 @@ Launch emitSharedTiles(Evaluator &evaluator, const Tiling &tiling) {
   int lanes = tiling.lanes, vectors = tiling.columns / lanes;
   int64_t down = tiling.blockRows / tiling.rows,
           across = tiling.blockColumns / tiling.columns;
-  Shape counts{frame.batch.extent, ceilDiv(frame.row.extent, tiling.blockRows),
-               ceilDiv(frame.column.extent, tiling.blockColumns)};
-  Launch launch{.groups = product(counts),
-                .threads = static_cast<int>(down * across)};
-  Index block =
-      locateBlock(indices.name(e.groupId(), launch.groups), counts, 8);
-  for (auto [entry, count] : llvm::zip_equal(block, counts))
-    entry = indices.name(indices.emit(entry), count);
+  Launch launch{.threads = static_cast<int>(down * across)};
+  Index block = locateOwnBlock(evaluator, tiling, launch);
   Expr thread = indices.name(e.threadId(), launch.threads);
 
   // Narrow integers wrap the same when they are summed in 32 bits.
   Prim result = registerTypeOf(Reducer(*frame.anchors[0]).dtype());
   Prim type = bitsOf(result) < 32 ? Prim::I32 : result;
   Stage left(evaluator, tiling, type, frame.rowFactor, frame.row,
-             tiling.blockRows, block[1] * tiling.blockRows, thread,
-             launch.threads);
+             tiling.blockRows, block[1], thread, launch.threads);
   Stage right(evaluator, tiling, type, frame.columnFactor, frame.column,
-              tiling.blockColumns, block[2] * tiling.blockColumns, thread,
-              launch.threads);
+              tiling.blockColumns, block[2], thread, launch.threads);
   auto fetch = [&](const Expr &number) {
     bool inside = mod(frame.depth.extent, tiling.blockDepth) == 0 &&
                   frame.depth.extent.min() > 0;
@@ -157,11 +149,9 @@ Launch emitSharedTiles(Evaluator &evaluator, const Tiling &tiling) {
   for (int row = 0; row < tiling.rows; ++row)
     for (int vector = 0; vector < vectors; ++vector)
       points.push_back(
-          origin
-              .with(frame.row, {block[1] * tiling.blockRows +
-                                rowAt(row / lanes) + row % lanes})
-              .with(frame.column, {block[2] * tiling.blockColumns +
-                                   columnAt(vector) + laneVariable(lanes)}));
+          origin.with(frame.row, {block[1] + rowAt(row / lanes) + row % lanes})
+              .with(frame.column,
+                    {block[2] + columnAt(vector) + laneVariable(lanes)}));
   defineSums(
       evaluator, points,
       llvm::map_to_vector(ArrayRef(state).take_front(count),

@@ -12,6 +12,7 @@ Launch emitReduce(Evaluator &evaluator, const Schedule &schedule);
 /// The engines of a Contract.
 Launch emitRegisterTiles(Evaluator &evaluator, const Tiling &tiling);
 Launch emitSharedTiles(Evaluator &evaluator, const Tiling &tiling);
+Launch emitSubgroupTiles(Evaluator &evaluator, const Tiling &tiling);
 Launch emitWarpgroupTiles(Evaluator &evaluator, const Tiling &tiling);
 
 /// The engines of a Stream.
@@ -32,6 +33,10 @@ Val readFactor(Evaluator &evaluator, const Link &link, const Point &point);
 /// The batch, the row block and the column block of a Contract's block
 /// `number`. Those with numbers close together share much of what they read.
 Index locateBlock(const Expr &number, ArrayRef<Expr> counts, int64_t bandRows);
+/// Gives each block a workgroup. This is the batch, the first row and the first
+/// column of its own.
+Index locateOwnBlock(Evaluator &evaluator, const Tiling &tiling,
+                     Launch &launch);
 
 } // namespace kiln
 

@@ -22,7 +22,8 @@ static Schedule scheduleProducts(const Frame &frame, const Tiling &tiling,
           !gpu || frame.stream.chain.empty());
   for (const Link &link : frame.stream.chain)
     count(link.column, 1, false);
-  schedule.truncates = schedule.usesMatrixUnits();
+  schedule.truncates =
+      schedule.usesMatrixUnits() && frame.rowFactor->dtype != DType::F64;
   schedule.depth = sizeOf(frame.depth);
   if (const Node *peak = frame.stream.peak) {
     // Threads and warpgroups merge their parts of a row in the end.
@@ -81,8 +82,8 @@ static nlohmann::ordered_json describe(const Spread &spread) {
 nlohmann::ordered_json describe(const Schedule &schedule) {
   if (const std::optional<Tiling> &tiling = schedule.tiling)
     return {{"skeleton", tiling->isStream ? "stream" : "contract"},
-            {"engine",
-             std::array{"registers", "shared", "warpgroups"}[tiling->engine]},
+            {"engine", std::array{"registers", "shared", "subgroups",
+                                  "warpgroups"}[tiling->engine]},
             {"tile", {tiling->rows, tiling->columns}},
             {"block",
              {tiling->blockRows, tiling->blockColumns, tiling->blockDepth}},

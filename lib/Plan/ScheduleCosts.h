@@ -13,10 +13,19 @@ Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
 /// The likeliest come first.
 std::vector<Tiling> rankTilings(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForWarpgroups(const Frame &frame, const Target &target);
+std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target);
+/// Whether cp.async can bring both factors, as they lie.
+bool hasAsyncCopies(const Frame &frame);
 /// Whether copies can bring all the factors to matrix units, as they lie.
 bool hasSupplies(const Frame &frame);
 /// How many times over the blocks of this size fill `atOnce` processors.
 double wavesOf(const Frame &frame, int64_t rows, int64_t columns, int atOnce);
+
+inline std::vector<Tiling>
+inOrder(const std::multimap<double, Tiling> &byCost) {
+  auto tilings = llvm::make_second_range(byCost);
+  return {tilings.begin(), tilings.end()};
+}
 
 /// A schedule serves every size, and is chosen for the largest.
 inline int64_t sizeOf(const Axis &axis) {

@@ -159,12 +159,15 @@ std::vector<Tiling> rankTilings(const Frame &frame, const Target &target) {
                 : tileForRegisters(frame, target)};
   if (target.warpgroupMatrices && hasSupplies(frame))
     return tileForWarpgroups(frame, target);
+  if (suitsSubgroups(frame, target) && hasAsyncCopies(frame))
+    return tileForSubgroups(frame, target);
   return {tileForShared(frame, target)};
 }
 
 Tiling foreseeTiling(const Frame &frame, const Target &target) {
-  return (suitsWarpgroups(frame, target) ? tileForWarpgroups(frame, target)
-                                         : rankTilings(frame, target))
+  return (suitsWarpgroups(frame, target)  ? tileForWarpgroups(frame, target)
+          : suitsSubgroups(frame, target) ? tileForSubgroups(frame, target)
+                                          : rankTilings(frame, target))
       .front();
 }
 

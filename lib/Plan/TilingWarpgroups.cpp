@@ -53,14 +53,15 @@ constexpr int64_t reservedBytes = 1 << 10, exchangeBytes = 16 << 10;
 
 class WarpgroupTiler {
 public:
-  WarpgroupTiler(const Frame &frame, const Target &target)
-      : frame(frame), target(target), chain(frame.stream.chain),
+  /// As if the depth were split into `parts`.
+  WarpgroupTiler(const Frame &frame, const Target &target, int64_t parts = 1)
+      : frame(frame), target(target), parts(parts), chain(frame.stream.chain),
         left(findSupply(frame, true)), right(findSupply(frame, false)),
         planes(isHalf(frame.rowFactor->dtype) ? 1 : 2),
         arithmetic(arithmeticOf(frame) / (planes == 1 ? 2.0 : 1.0) +
                    3 * planes) {}
 
-  std::vector<Tiling> run() {
+  std::multimap<double, Tiling> run() {
     for (int columns : {256, 192, 128, 96, 64, 32, 16}) {
       Tiling tiling{.engine = Tiling::Warpgroups,
                     .rows = 64,
@@ -82,9 +83,7 @@ public:
       }
     }
 
-    std::vector<Tiling> tilings;
-    llvm::append_range(tilings, llvm::make_second_range(ranked));
-    return tilings;
+    return ranked;
   }
 
 private:
@@ -99,9 +98,10 @@ private:
   }
 
   double blocksOf(const Tiling &tiling, int atOnce) const {
-    return wavesOf(frame, tiling.blockRows * tiling.cluster,
-                   tiling.isStream ? Expr::limit : tiling.columns,
-                   std::max(atOnce / tiling.cluster, 1));
+    double blocks = wavesOf(frame, tiling.blockRows * tiling.cluster,
+                            tiling.isStream ? Expr::limit : tiling.columns, 1);
+    return std::ceil(blocks * static_cast<double>(parts * tiling.cluster) /
+                     atOnce);
   }
 
   double tilesOf(const Tiling &tiling) const {
@@ -137,7 +137,7 @@ private:
     int64_t columns = roomFor(right, tiling.columns);
     int64_t steps = frame.image ? divideUp(sizeOf(frame.image->axes[1]), 64) *
                                       sizeOf(frame.image->tap)
-                                : divideUp(sizeOf(frame.depth), 64);
+                                : divideUp(sizeOf(frame.depth), 64 * parts);
     double tiles = tilesOf(tiling),
            sharers = tiling.alternates ? 1 : tiling.warpgroups;
     int64_t room = target.localBytes - reservedBytes -
@@ -211,6 +211,7 @@ private:
 
   const Frame &frame;
   const Target &target;
+  int64_t parts;
   ArrayRef<Link> chain;
   std::optional<Supply> left, right;
   int planes;
@@ -223,7 +224,27 @@ private:
 
 std::vector<Tiling> tileForWarpgroups(const Frame &frame,
                                       const Target &target) {
-  return WarpgroupTiler(frame, target).run();
+  return inOrder(WarpgroupTiler(frame, target).run());
+}
+
+int64_t chooseWarpgroupParts(const Frame &frame, const Target &target,
+                             bool sumIsFree) {
+  // Each part is written and read back.
+  double traffic = wavesOf(frame, 1, 1, 1) * 8 / (target.processors * 20);
+  std::pair<double, int64_t> best{HUGE_VAL, 1};
+  for (int64_t parts = 1; parts == 1 || (parts <= target.processors &&
+                                         parts * 128 <= sizeOf(frame.depth));
+       parts += parts < 8 ? 1 : parts / 2) {
+    double cycles = WarpgroupTiler(frame, target, parts).run().begin()->first;
+    // A long sum is not written out in place, in the kernel that comes next.
+    if (parts > 1)
+      cycles += static_cast<double>(parts) * (traffic + 40) +
+                (sumIsFree && parts <= 12 ? 200 : 2500);
+    // Other parts would need a padded copy of each factor.
+    if (parts == 1 || parts >= 8 || mod(frame.depth.extent, parts * 64) == 0)
+      best = std::min(best, {cycles, parts});
+  }
+  return best.second;
 }
 
 } // namespace kiln

@@ -122,6 +122,8 @@ static Expected<Target> describeCUDA(StringRef variant) {
   target.convertsF16 = target.convertsBF16 = true;
   target.estimateBits = {23, 22, 22, 22, 10};
   target.earlyLaunch = hopper;
+  target.subgroupMatrices = true;
+  target.matrixRowsF64 = hopper ? 16 : 8;
   target.maxCluster = hopper ? 8 : 1;
   return target;
 }

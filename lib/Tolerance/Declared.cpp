@@ -13,6 +13,7 @@ DeclaredError declareError(const Schedule &schedule) {
     switch (schedule.tiling->engine) {
     case Tiling::Registers:
     case Tiling::Shared:
+    case Tiling::Subgroups:
       // Each product is exact.
       break;
     case Tiling::Warpgroups:

@@ -70,8 +70,8 @@ static void layOutConvolution(ConvOp conv, const Frame &frame) {
   }
 }
 
-static void layOutForWarpgroups(DotGeneralOp dot, const Frame &frame, int side,
-                                bool isKnown) {
+static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
+                                 bool isKnown) {
   ViewBuilder b(dot);
   Value factor = dot->getOperand(side);
   bool isWide = !isHalf(dtypeOf(factor));
@@ -108,7 +108,8 @@ void chooseLayouts(ProgramOp program, const Target &target) {
       continue;
     std::unique_ptr<Frame> frame = findFrameWithViews(op);
     auto dot = dyn_cast<DotGeneralOp>(op);
-    if (!suitsWarpgroups(*frame, target)) {
+    if (!suitsWarpgroups(*frame, target) &&
+        !(suitsSubgroups(*frame, target) && isHalf(frame->rowFactor->dtype))) {
       if (dot && !target.isThreaded() && known.contains(dot.getB()) &&
           !streams.contains(op))
         packForRegisters(dot, foreseeTiling(*frame, target).columns);
@@ -117,7 +118,7 @@ void chooseLayouts(ProgramOp program, const Target &target) {
     } else {
       for (int side : {0, 1})
         if (Value factor = op->getOperand(side); !streams.computes(op, factor))
-          layOutForWarpgroups(dot, *frame, side, known.contains(factor));
+          layOutForMatrixUnits(dot, *frame, side, known.contains(factor));
     }
   }
 }

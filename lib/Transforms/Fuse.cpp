@@ -114,23 +114,13 @@ private:
     if (!frame ||
         (frame->kind == Frame::Streaming && !canRunStream(*frame, target)) ||
         llvm::any_of(all.roots,
-                     [&](Value root) { return isRecomputed(*frame, root); }))
+                     [&](Value root) { return frame->repeats(root); }))
       return false;
     for (size_t position : positions)
       leave(position);
     groups[positions.back()] = std::move(all);
     enter(positions.back());
     return true;
-  }
-
-  static bool isRecomputed(const Frame &frame, Value root) {
-    auto [count, node] = frame.graph.evaluationsOf(root);
-    if (count != 1)
-      return true;
-    Expr evaluations = 1;
-    for (const Expr &variable : node->variables)
-      evaluations = evaluations * variable.asAtom()->lhs;
-    return !isNonNegative(typeOf(root).getElementCount() - evaluations);
   }
 
   void grow(size_t position) {

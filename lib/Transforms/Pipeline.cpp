@@ -14,6 +14,7 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
   simplify(program), done("simplify");
   if (options.contractFma)
     contractFma(program), done("contract-fma");
+  mergeSiblings(program), done("merge-siblings");
   delayNormalization(program), done("delay-normalization");
   mergeMoments(program, target), done("merge-moments");
   splitReductions(program, target), done("split-reductions");

@@ -50,6 +50,7 @@ void registerPasses() {
   add<chooseLayouts>("choose-layouts");
   add<onAnyTarget<foldWeights>>("fold-weights");
   add<splitReductions>("split-reductions");
+  add<onAnyTarget<mergeSiblings>>("merge-siblings");
   add<onAnyTarget<delayNormalization>>("delay-normalization");
   add<mergeMoments>("merge-moments");
   add<fuse>("fuse");

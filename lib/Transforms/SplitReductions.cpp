@@ -15,6 +15,16 @@ static double sizeOf(const Axis &axis) {
   return static_cast<double>(axis.extent.max());
 }
 
+/// Whether a Reduce reads `value` within `steps` ops, as a norm does.
+static bool feedsReduce(Value value, int steps) {
+  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+    if (isAnchor(user))
+      return !hasTag<Tag::MatMul>(user);
+    return steps > 0 && isa<ElementwiseOp, ReshapeOp>(user) &&
+           feedsReduce(user->getResult(0), steps - 1);
+  });
+}
+
 std::pair<int64_t, int64_t> countParts(const Frame &frame,
                                        const Target &target) {
   bool gpu = target.isThreaded();
@@ -26,9 +36,12 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
         std::ceil(sizeOf(frame.row) / static_cast<double>(tiling.blockRows)) *
         std::ceil(sizeOf(frame.column) /
                   static_cast<double>(tiling.blockColumns));
-    double shortest = tiling.engine == Tiling::Shared ? 128 : gpu ? 1024 : 2048;
-    parts =
-        std::min(target.processors / groups, sizeOf(frame.depth) / shortest);
+    double shortest = tiling.engine == Tiling::Shared ? 128 : gpu ? 512 : 2048;
+    parts = tiling.engine == Tiling::Warpgroups
+                ? static_cast<double>(chooseWarpgroupParts(
+                      frame, target, feedsReduce(frame.anchors[0]->tensor, 6)))
+                : std::min(target.processors / groups,
+                           sizeOf(frame.depth) / shortest);
     if (gpu)
       parts = std::max(parts, std::ceil(sizeOf(frame.depth) / longestChain));
     return {static_cast<int64_t>(parts), 64};

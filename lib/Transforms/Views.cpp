@@ -1,6 +1,7 @@
 #include "Views.h"
 
 #include "kiln/Analysis/ElementGraph.h"
+#include "kiln/Analysis/Static.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 namespace kiln {
@@ -83,10 +84,8 @@ bool isConstantAlong(Value x, ArrayRef<int64_t> axes) {
 }
 
 bool isSplatOf(Value x, double value) {
-  while (isa_and_present<BroadcastInDimOp, ReshapeOp>(x.getDefiningOp()))
-    x = x.getDefiningOp()->getOperand(0);
-  auto constant = x.getDefiningOp<ConstantOp>();
-  return constant && constant.isSplat() && belongsTo(dtypeOf(x), Float) &&
+  ConstantOp constant = findSplat(x);
+  return constant && belongsTo(dtypeOf(x), Float) &&
          constant.getValue().getSplatValue<llvm::APFloat>().convertToDouble() ==
              value;
 }

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from programs import assert_close, normal, wide
+from programs import DTYPES, assert_close, normal, wide
 from safetensors.numpy import save_file
 
 
@@ -154,3 +154,19 @@ def test_a_residual_block_of_convolutions(run, dtype):
     )
     kind = normal(dtype).dtype
     assert np.array_equal(run(text, x=x.astype(kind), w=w.astype(kind)), expected)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_sibling_products_with_biases_and_a_scale(run, tmp_path, dtype):
+    """Small whole numbers make every sum exact."""
+    rng = np.random.default_rng(0)
+    shapes = {"x": (30, 40), "wq": (40, 24), "bq": (24,), "wk": (40, 24), "bk": (24,)}
+    t = {name: rng.integers(-1, 2, shape).astype(DTYPES[dtype]) for name, shape in shapes.items()}
+    save_file(t, tmp_path / "w.safetensors")
+    text = "".join(
+        f'weight {name}: {dtype}{list(shapes[name])} from "w.safetensors" key "{name}"; '
+        for name in list(shapes)[1:]
+    )
+    text += "output y = matmul((x @ wq + bq) * 0.5, transpose(bk + x @ wk, [1, 0]), out=f32)"
+    x, wq, bq, wk, bk = map(wide, t.values())
+    assert np.array_equal(run(text, x=t["x"]), (x @ wq + bq) * 0.5 @ (x @ wk + bk).T)

@@ -91,6 +91,8 @@ struct Frame {
   std::optional<Image> image;
 
   SmallVector<const Node *> storedNodes() const;
+  /// Whether the kernel would compute an element of `tensor` more than once.
+  bool repeats(Value tensor) const;
   /// Those with a value for each column of the last link, or the others.
   SmallVector<Store> storesOfStream(bool byLink) const;
   bool storesEachColumn(const Store &store) const {

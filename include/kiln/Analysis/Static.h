@@ -10,6 +10,9 @@ namespace kiln {
 /// them alone.
 llvm::DenseSet<Value> findStaticValues(ProgramOp program);
 
+/// The constant whose one value `x` has throughout, if there is one.
+ConstantOp findSplat(Value x);
+
 } // namespace kiln
 
 #endif // KILN_ANALYSIS_STATIC_H

@@ -26,10 +26,11 @@ struct Tiling {
   enum Engine : uint8_t {
     Registers, ///< One thread's outer products, from the caches.
     Shared,    ///< Many threads' outer products, from shared memory.
+    Subgroups, ///< mma.sync, from shared memory.
     Warpgroups ///< wgmma, fed by the tensor memory accelerator.
   };
   Engine engine = Registers;
-  /// What one thread accumulates; for wgmma, one warpgroup.
+  /// What one thread accumulates; on matrix units, one warp or warpgroup.
   int rows = 1, columns = 1, lanes = 1;
   /// What one workgroup computes, and the depth that it takes at a time.
   int64_t blockRows = 1, blockColumns = 1, blockDepth = 1;
@@ -57,6 +58,15 @@ constexpr int64_t outboxBytes = 16 << 10;
 int64_t tileSizeOf(const Supply &supply, int64_t entries);
 int64_t rowsInTile(const Frame &frame, const Tiling &tiling);
 int64_t widthOf(const Link &link);
+
+/// Likewise for mma.sync: how a factor is copied, and the entries that follow
+/// each row in shared memory so that reads fall in different banks.
+struct AsyncCopy {
+  bool alongDepth;
+  int lanes;
+};
+AsyncCopy planCopy(const Frame &frame, const Node &factor, const Axis &free);
+inline int paddingOf(DType dtype) { return isHalf(dtype) ? 8 : 4; }
 
 struct Schedule {
   /// What `findFrame` must be given to find the frame that this is for.
@@ -87,8 +97,10 @@ struct Schedule {
   int64_t rescalings = 0;
   bool rescalesF64 = false;
 
-  /// Whether products of f16 or bf16 go to matrix units.
   bool usesMatrixUnits() const {
+    return tiling && tiling->engine >= Tiling::Subgroups;
+  }
+  bool usesWarpgroups() const {
     return tiling && tiling->engine == Tiling::Warpgroups;
   }
 };
@@ -104,6 +116,12 @@ Schedule scheduleReduce(const Frame &frame, const Target &target,
 Tiling foreseeTiling(const Frame &frame, const Target &target);
 /// Whether the target multiplies these matrices with wgmma.
 bool suitsWarpgroups(const Frame &frame, const Target &target);
+/// Likewise with mma.sync.
+bool suitsSubgroups(const Frame &frame, const Target &target);
+/// Into how many parts the depth of a product on wgmma is best split. Adding
+/// them up takes a kernel of its own, unless `sumIsFree`.
+int64_t chooseWarpgroupParts(const Frame &frame, const Target &target,
+                             bool sumIsFree);
 /// Whether a Stream is better than its parts on the target.
 bool suitsStream(const Frame &frame, const Target &target);
 

@@ -57,6 +57,9 @@ struct Target {
   bool convertsF16 = false, convertsBF16 = false;
   /// The bits that each `Estimate` gets right; 0 where there is no instruction.
   std::array<int, 5> estimateBits{};
+  /// mma.sync, fed by cp.async, and the rows of its f64 form.
+  bool subgroupMatrices = false;
+  int matrixRowsF64 = 0;
   /// wgmma, fed by the tensor memory accelerator.
   bool warpgroupMatrices = false;
   /// A kernel can start while the one before it finishes.

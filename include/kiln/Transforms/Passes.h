@@ -16,6 +16,9 @@ void simplify(ProgramOp program);
 /// product.
 void contractFma(ProgramOp program);
 
+/// Joins products of one tensor with several weights.
+void mergeSiblings(ProgramOp program);
+
 /// Moves a softmax's division past the product that it feeds.
 void delayNormalization(ProgramOp program);
 
