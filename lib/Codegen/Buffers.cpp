@@ -30,7 +30,9 @@ bool Buffers::goesLaneByLane(const Expr &offset, int lanes,
 
 Address Buffers::addressOf(const Array &array, const Expr &offset, int lanes,
                            ArrayRef<Expr> conditions) {
-  Address address{.base = array.base, .mask = indices.holds(conditions, lanes)};
+  Address address{.base = array.base,
+                  .mask = indices.holds(conditions, lanes),
+                  .bypass = array.bypass};
   bool contiguous = isContiguous(offset, lanes);
   Expr first = contiguous ? offset - laneVariable(lanes) : offset;
   address.displacement = first.constant();

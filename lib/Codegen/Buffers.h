@@ -11,6 +11,8 @@ namespace kiln {
 struct Array {
   Val base;
   Prim type;
+  /// See `Address::bypass`.
+  bool bypass = false;
 };
 
 class Buffers {

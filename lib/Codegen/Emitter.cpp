@@ -210,10 +210,24 @@ void Emitter::store(const Address &address, Val value) {
       store(laneOf(address, lane), value[lane]);
     return;
   }
-  machine::StoreOp::create(
-      ops, place, value.value(), address.base.value(), address.offset.value(),
-      address.mask.value(), address.displacement,
-      std::max<int64_t>(address.align, bitsOf(value.type()) / 8));
+  int64_t each = bitsOf(value.type()) / 8, bytes = each * value.lanes();
+  auto emit = [&](int64_t align, bool bypass) {
+    machine::StoreOp::create(ops, place, value.value(), address.base.value(),
+                             address.offset.value(), address.mask.value(),
+                             address.displacement, align, bypass);
+    return Vals();
+  };
+  auto plainly = [&] { return emit(std::max(address.align, each), false); };
+  if (!address.bypass || bytes < 16 || address.offset.lanes() > 1 ||
+      address.mask.isEmitted()) {
+    plainly();
+    return;
+  }
+  Val first = addressOf(address.base, Prim::I64) +
+              (convert(address.offset, Prim::I64) * each +
+               address.displacement * each % bytes);
+  ifElse((first & (bytes - 1)) == 0, [&] { return emit(bytes, true); },
+         plainly);
 }
 
 void Emitter::prefetch(Val base, Val byteOffset) {

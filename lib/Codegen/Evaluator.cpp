@@ -279,11 +279,25 @@ Val Evaluator::addressOf(const Node *load, const Point &point) {
                       Prim::I64);
 }
 
+void Evaluator::bypassCaches() {
+  // A smaller result may well be in the last cache when it is read.
+  constexpr int64_t least = 24 << 20;
+  for (const Store &store : frame.stores) {
+    Expr bytes = typeOf(store.tensor).getByteCount();
+    arrays[bufferOf(store)].bypass =
+        !e.target().isThreaded() && bytes.min() >= least;
+  }
+}
+
 void Evaluator::prefetch(const Node *node, const Point &point) {
   if (node->kind == Node::Load && node->indices.empty())
-    e.prefetch(arrays[bufferOf(*node)].base,
-               indices.emit(resolve(node->expr, point) * bytesOf(node->dtype),
-                            Prim::I64));
+    prefetch(bufferOf(*node), resolve(node->expr, point));
+}
+
+void Evaluator::prefetch(int buffer, const Expr &offset) {
+  const Array &array = arrays[buffer];
+  e.prefetch(array.base,
+             indices.emit(offset * (bitsOf(array.type) / 8), Prim::I64));
 }
 
 } // namespace kiln

@@ -29,8 +29,14 @@ public:
   /// Makes the loads of `roots` that are better made for all `points` at once.
   void preload(ArrayRef<const Node *> roots, ArrayRef<Point> points);
   void store(ArrayRef<Store> stores, ArrayRef<Point> points);
+  /// On a CPU, has large results that are written in whole cache lines go
+  /// straight to memory.
+  void bypassCaches();
   /// Hints that `node`, if it is a plain load, will be wanted at `point`.
   void prefetch(const Node *node, const Point &point);
+  /// Likewise for the element at `offset` in buffer number `buffer`.
+  void prefetch(int buffer, const Expr &offset);
+  bool bypasses(int buffer) const { return arrays[buffer].bypass; }
 
   /// Where the element that `load` reads at `point` lies, as an i64.
   Val addressOf(const Node *load, const Point &point);

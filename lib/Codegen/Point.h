@@ -25,6 +25,14 @@ public:
     return next;
   }
 
+  Point firstLane() const {
+    Point first = withLanes(1);
+    for (Binding &binding : first.bindings)
+      for (Expr *part : {&binding.value, &binding.guard})
+        *part = part->substitute(laneVariable(width), 0);
+    return first;
+  }
+
   Point with(const Axis &axis, const Position &position) const {
     Point next = *this;
     if (!axis.variable.isConstant())

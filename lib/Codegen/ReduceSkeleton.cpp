@@ -36,6 +36,8 @@ public:
       (frame.storesEachColumn(store) ? wideStores : rowStores).push_back(store);
     if (schedule.cachesRow)
       chooseCached();
+    if (!schedule.rowsAreFast)
+      evaluator.bypassCaches();
   }
 
   void run() {
@@ -49,6 +51,7 @@ public:
         share.columns.forEach(indices, [&](ArrayRef<Position> columns) {
           Points points = cross(rows, frame.column, columns);
           recall(sweeps.size(), points);
+          prefetch(sweeps.size(), points, rows);
           evaluator.store(wideStores, points);
         });
       }
@@ -121,6 +124,44 @@ private:
     }
   }
 
+  /// A CPU's first sweep would wait for memory, and its others leave memory
+  /// idle. So the second asks for as much of each tensor as the first has read,
+  /// in the order of its addresses, and the last but one for the lines that the
+  /// last will write.
+  void prefetch(size_t sweep, ArrayRef<Point> points, ArrayRef<Point> rows) {
+    const Target &target = e.target();
+    const Expr &length = frame.column.extent;
+    auto isWanted = [&](Value tensor) {
+      return !target.isThreaded() &&
+             typeOf(tensor).getElementCount() == frame.row.extent * length &&
+             typeOf(tensor).getByteCount().max() > 4 * target.localBytes;
+    };
+    auto placeOn = [&](const Axis &axis, const Point &point) {
+      return evaluator.resolve(axis.variable, point.firstLane());
+    };
+    int64_t together = std::ssize(rows) * schedule.row.lanes;
+    Expr top = placeOn(frame.row, rows[0]);
+    for (const Point &point : points) {
+      Expr row = placeOn(frame.row, point),
+           column = placeOn(frame.column, point);
+      Expr progress = schedule.rowsAreFast
+                          ? top * length + column * together + row - top
+                          : row * length + column;
+      for (const Node *node : collectNodes(rootsOf(0)))
+        if (sweep == 1 && node->kind == Node::Load && isWanted(node->tensor))
+          if (auto stride = node->expr.strideOf(frame.column.variable);
+              stride && stride->max() * length.max() <= target.localBytes / 4)
+            evaluator.prefetch(Evaluator::bufferOf(*node),
+                               progress + max(*stride, together) * length);
+      for (const Store &store : wideStores)
+        if (int buffer = evaluator.bufferOf(store);
+            sweep + 1 == sweeps.size() && isWanted(store.tensor) &&
+            !evaluator.bypasses(buffer))
+          evaluator.prefetch(
+              buffer, evaluator.resolve(store.offset, point.firstLane()));
+    }
+  }
+
   /// Running results, for each anchor of a sweep, each row and each
   /// accumulator.
   using Running = SmallVector<Vals>;
@@ -129,6 +170,7 @@ private:
                    ArrayRef<Position> columns, Running running) {
     Points points = cross(rows, frame.column, columns);
     recall(sweep, points);
+    prefetch(sweep, points, rows);
     evaluator.preload(rootsOf(sweep), points);
     size_t each = schedule.accumulators;
     for (auto [column, position] : llvm::enumerate(columns)) {

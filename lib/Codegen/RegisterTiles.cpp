@@ -196,10 +196,15 @@ private:
       Expr k = (tile * rounds + round) * each + step;
       if (tiles * each > unroll)
         k = min(k, tiling.blockDepth - 1);
-      Point at = origin.with(frame.depth, {depth.begin + k, true});
+      // A shallow block reads long rows, and it is later rows that are due.
+      bool isShallow = tiling.blockDepth <= 16 && !isOneBlock;
+      Point at = origin.with(
+          frame.depth,
+          {depth.begin + k + isShallow * 2 * tiling.blockDepth, true});
       for (int64_t column = 0; column < tiling.columns; column += line)
-        evaluator.prefetch(factor,
-                           at.with(frame.column, columnOf(panel + 1, column)));
+        evaluator.prefetch(
+            factor,
+            at.with(frame.column, columnOf(panel + !isShallow, column)));
     }
   }
 

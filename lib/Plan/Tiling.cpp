@@ -74,7 +74,7 @@ static Tiling tileForRegisters(const Frame &frame, const Target &target) {
   // With little reuse, memory is best read a few long rows at a time.
   bool streams = !tiling.stagesColumns && !isCompact;
   tiling.blockDepth =
-      evenPart(k, streams ? 16 : 2048 / bytes, std::max(tiling.lanes, 4));
+      streams ? std::max(tiling.stagesRows ? tiling.lanes : 1, 8) : evenPart(k, 2048 / bytes, std::max(tiling.lanes, 4));
   tiling.blockRows = evenPart(
       m, target.localBytes / 2 / (tiling.blockDepth * bytes), tiling.rows);
   tiling.blockRows = std::min(tiling.blockRows, evenPart(m, 512, tiling.rows));
@@ -89,7 +89,7 @@ static Tiling tileForRegisters(const Frame &frame, const Target &target) {
                                divideUp(n, tiling.blockColumns));
   };
   int64_t narrowest =
-      streams ? 2048 / bytes : tiling.columns * (tiling.stagesRows ? 4 : 1);
+      streams ? 4096 / bytes : tiling.columns * (tiling.stagesRows ? 4 : 1);
   while (groups() < target.processors &&
          tiling.blockRows * tiling.blockColumns * k >= 1 << 18) {
     if (tiling.blockColumns >= 2 * narrowest)

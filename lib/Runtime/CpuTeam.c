@@ -120,6 +120,9 @@ static void take_part(kiln_team *team, unsigned self, unsigned present) {
       done += piece.end - piece.begin;
     }
   }
+#ifdef __x86_64__
+  __builtin_ia32_sfence(); /* for stores that bypass the caches */
+#endif
   atomic_fetch_sub_explicit(&team->unfinished, done, memory_order_release);
 }
 

@@ -36,7 +36,7 @@ static int64_t choosePart(ReduceSumOp sum, const Target &target) {
   std::unique_ptr<Frame> frame = findFrameWithViews(sum);
   bool acrossRows = scheduleReduce(*frame, target).rowsAreFast;
   int64_t most = target.isThreaded() ? (acrossRows ? 256 : 8192)
-                                     : (acrossRows ? 32 : 4096);
+                                     : (acrossRows ? 64 : 4096);
   const Expr &extent = frame->column.extent;
   bool staysOnChip = !acrossRows && extent.max() <= 1 << 17 &&
                      countParts(*frame, target).first < 2;

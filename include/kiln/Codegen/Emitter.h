@@ -23,6 +23,8 @@ struct Address {
   /// If present, an i1 for each lane or for all: where false, nothing is
   /// accessed.
   Val mask;
+  /// Whether a store should go past a CPU's caches, as it can if it is aligned.
+  bool bypass = false;
 };
 
 class Emitter {

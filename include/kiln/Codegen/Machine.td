@@ -50,7 +50,8 @@ def LoadOp : Machine_Op<"load", [MemoryEffects<[MemRead]>]> {
 }
 
 def StoreOp : Machine_Op<"store", [MemoryEffects<[MemWrite]>]> {
-  let arguments = !con((ins AnyType:$value), AccessArguments);
+  let description = "With `bypass`, it goes to memory without fetching its cache line.";
+  let arguments = !con((ins AnyType:$value), AccessArguments, (ins UnitAttr:$bypass));
 }
 
 def BarrierOp : Machine_Op<"barrier"> {

@@ -105,6 +105,8 @@ private:
                                       align);
   }
 
+  /// Unless it is volatile, a store that bypasses the caches would be merged
+  /// with the plain one in the other branch.
   Value lower(machine::StoreOp op) {
     Type type = op.getValue().getType();
     Value address = addressOf(op, type);
@@ -116,7 +118,8 @@ private:
       LLVM::MaskedStoreOp::create(b, op.getValue(), address, op.getMask(),
                                   align);
     else
-      LLVM::StoreOp::create(b, op.getValue(), address, align);
+      LLVM::StoreOp::create(b, op.getValue(), address, align,
+                            /*isVolatile=*/op.getBypass(), op.getBypass());
     return {};
   }
 
