@@ -18,7 +18,7 @@ public:
 
   /// Reads the program that the command names, afresh at each call.
   mlir::OwningOpRef<ProgramOp> readSource();
-  /// --dim and --param.
+  /// --dim, --param and --float.
   Overrides overrides() const;
   /// The file of --tuning, read at the first call.
   Tuning &tuning();

@@ -3,6 +3,7 @@
 #include "Files.h"
 #include "Kernels.h"
 #include "kiln/Execute/Invocation.h"
+#include "kiln/Frontend/Frontend.h"
 #include "kiln/Support/Failure.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Tensor/Files.h"
@@ -25,7 +26,10 @@ Tensor WeightStore::read(WeightOp weight) {
                           weight.getFile());
   auto [file, isNew] = files.try_emplace(path);
   if (isNew)
-    if (Error error = readSafetensors(path).moveInto(file->second))
+    if (Error error = (StringRef(path).ends_with_insensitive(".onnx")
+                           ? readONNXWeights(path, dataFiles)
+                           : readSafetensors(path))
+                          .moveInto(file->second))
       refuseAt(weight.getLoc(), "{0}", llvm::toString(std::move(error)));
   auto entry = file->second.find(weight.getKey());
   if (entry == file->second.end())
@@ -122,8 +126,9 @@ WeightsImage WeightStore::makeImage(const Plan &plan, bool embed) {
 }
 
 std::vector<std::string> WeightStore::filesRead() const {
-  auto paths = llvm::make_first_range(files);
-  return {paths.begin(), paths.end()};
+  std::vector<std::string> paths(dataFiles.begin(), dataFiles.end());
+  llvm::append_range(paths, llvm::make_first_range(files));
+  return paths;
 }
 
 } // namespace kiln

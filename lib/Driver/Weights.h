@@ -27,6 +27,8 @@ private:
 
   const Options &options;
   std::map<std::string, NamedTensors> files;
+  /// The external data of ONNX models.
+  std::set<std::string> dataFiles;
   NamedTensors folded;
   llvm::DenseMap<mlir::Attribute, Tensor> constants;
 };

@@ -18,7 +18,9 @@ static OwnedProgram read(const SourceFile &file, Builder &builder) {
     return readJSON(file, builder);
   if (extension.equals_insensitive(".mlir"))
     return readMLIR(file, builder);
-  fail("expected a file name that ends in .kiln, .json or .mlir");
+  if (extension.equals_insensitive(".onnx"))
+    return readONNX(file, builder);
+  fail("expected a file name that ends in .kiln, .json, .mlir or .onnx");
 }
 
 mlir::OwningOpRef<ProgramOp> readProgram(llvm::SourceMgr &sources,
@@ -27,7 +29,10 @@ mlir::OwningOpRef<ProgramOp> readProgram(llvm::SourceMgr &sources,
   SourceFile file(sources, context);
   Builder builder(file.start(), overrides);
   try {
-    return read(file, builder);
+    OwnedProgram program = read(file, builder);
+    if (overrides.floats)
+      narrowFloats(*program, *overrides.floats);
+    return program;
   } catch (const Fault &fault) {
     mlir::InFlightDiagnostic error = mlir::emitError(
         file.locate(fault.where, builder.location), fault.message);

@@ -1,8 +1,10 @@
-// Reads the kiln dialect with MLIR's parser, then copies it through the
-// builder, which applies the overrides and the limits of the other formats.
+// Reads StableHLO or the kiln dialect with MLIR's parser. The latter is copied
+// through the builder, which applies the overrides and the limits.
 #include "Limits.h"
 #include "Readers.h"
+#include "StableHLO/Syntax.h"
 #include "mlir/AsmParser/AsmParser.h"
+#include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -30,25 +32,24 @@ static void checkNesting(StringRef text) {
   }
 }
 
-static ProgramOp parse(const SourceFile &file, Builder &builder,
-                       mlir::Block &block) {
+/// StableHLO's ops are located in this file, not in the Python that made it.
+static void parse(const SourceFile &file, Builder &builder,
+                  mlir::Block &block) {
   checkNesting(file.text());
   MLIRContext *context = builder.location.getContext();
+  loadStableHLOSyntax(*context);
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBuffer(file.text(), file.name()), {});
+  mlir::AsmParserState places;
   builder.check([&] {
     return mlir::parseAsmSourceFile(sources, &block,
-                                    mlir::ParserConfig(context));
+                                    mlir::ParserConfig(context), &places);
   });
-
-  mlir::Block *top = &block;
-  if (llvm::hasSingleElement(block))
-    if (auto module = dyn_cast<mlir::ModuleOp>(block.front()))
-      top = module.getBody();
-  if (!llvm::hasSingleElement(*top) || !isa<ProgramOp>(top->front()))
-    fail("expected one kiln.program, alone or in a module");
-  return cast<ProgramOp>(top->front());
+  for (const auto &place : places.getOpDefs())
+    if (!isa_and_present<KilnDialect>(place.op->getDialect()))
+      place.op->setLoc(
+          file.locate(place.loc.Start.getPointer(), place.op->getLoc()));
 }
 
 namespace {
@@ -154,7 +155,15 @@ private:
 
 OwnedProgram readMLIR(const SourceFile &file, Builder &builder) {
   mlir::Block block;
-  Copier(builder).copy(parse(file, builder, block));
+  parse(file, builder, block);
+  mlir::Block *top = &block;
+  if (llvm::hasSingleElement(block) && isa<mlir::ModuleOp>(block.front()))
+    top = &block.front().getRegion(0).front();
+  if (!top->getOps<mlir::SymbolOpInterface>().empty())
+    return readStableHLO(*top, builder);
+  if (!llvm::hasSingleElement(*top) || !isa<ProgramOp>(top->front()))
+    fail("expected one kiln.program, alone or in a module");
+  Copier(builder).copy(cast<ProgramOp>(top->front()));
   return builder.finish();
 }
 

@@ -20,6 +20,9 @@ std::string UniqueNames::claim(StringRef wanted) {
 }
 
 mlir::Location withoutFolder(mlir::Location location) {
+  if (auto node = dyn_cast<mlir::NameLoc>(location))
+    return mlir::NameLoc::get(node.getName(),
+                              withoutFolder(node.getChildLoc()));
   auto place = location->findInstanceOf<mlir::FileLineColLoc>();
   if (!place)
     return mlir::UnknownLoc::get(location.getContext());
@@ -29,9 +32,14 @@ mlir::Location withoutFolder(mlir::Location location) {
 }
 
 std::string placeOf(mlir::Location location) {
-  auto place = dyn_cast<mlir::FileLineColLoc>(withoutFolder(location));
+  auto place = withoutFolder(location)->findInstanceOf<mlir::FileLineColLoc>();
   if (!place)
     return "";
+  // A binary model has no lines, but its nodes have names.
+  if (place.getLine() == 0) {
+    auto node = dyn_cast<mlir::NameLoc>(location);
+    return place.getFilename().str() + (node ? ":" + node.getName().str() : "");
+  }
   return format("{0}:{1}:{2}", place.getFilename().getValue(), place.getLine(),
                 place.getColumn());
 }

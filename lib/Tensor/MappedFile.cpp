@@ -1,4 +1,4 @@
-#include "MappedFile.h"
+#include "kiln/Tensor/MappedFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Alignment.h"

@@ -1,6 +1,6 @@
 // NumPy's format: a magic string, a version, the header's length, a Python
 // dictionary that describes the array, and the elements.
-#include "MappedFile.h"
+#include "kiln/Tensor/MappedFile.h"
 
 #include "kiln/Tensor/Files.h"
 #include "kiln/Tensor/Strided.h"

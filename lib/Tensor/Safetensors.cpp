@@ -1,6 +1,6 @@
 // The safetensors format: the header's length, a JSON object that gives each
 // tensor's type, shape and place, and then the elements with no gaps.
-#include "MappedFile.h"
+#include "kiln/Tensor/MappedFile.h"
 
 #include "kiln/Tensor/Files.h"
 #include "llvm/Support/MathExtras.h"

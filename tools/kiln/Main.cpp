@@ -39,6 +39,9 @@ static void addProgramOptions(CLI::App &command, Options &options,
           "The .safetensors file to read, in place of those the program names");
   addText(command, "--tuning", options.tuning, "FILE",
           "Schedules from `kiln tune`");
+  addText(command, "--float", options.floats, "",
+          "Converts an f32 program, keeping its norms and sums in f32")
+      ->check(CLI::IsMember({"f16", "bf16"}));
   addText(command, "--fp-contract", options.fpContract, "",
           "Whether a*b + c may become fma")
       ->check(CLI::IsMember({"on", "off"}));
@@ -63,7 +66,7 @@ static void addCommands(CLI::App &app, Options &options) {
       options.command = command;
     });
   };
-  const char *programHelp = "A .kiln, .json or .mlir file";
+  const char *programHelp = "A .kiln, .json, .mlir or .onnx file";
   const char *outputsHelp = "Writes each output to DIR/NAME.npy";
   const char *tripleForm = "ulp=N,abs=X,rel=X";
   const char *jsonHelp = "Prints the report as JSON";

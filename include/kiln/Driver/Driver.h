@@ -16,7 +16,7 @@ struct Options {
   std::string path;
 
   std::vector<std::string> targets, dims, params;
-  std::string cpu, name, weights, fpContract = "on";
+  std::string cpu, name, weights, floats, fpContract = "on";
   int threads = 0;
 
   std::string outputFolder, depfile, emit, maxError;

@@ -1,6 +1,6 @@
 // What the readers of tensor files share.
-#ifndef KILN_LIB_TENSOR_MAPPEDFILE_H
-#define KILN_LIB_TENSOR_MAPPEDFILE_H
+#ifndef KILN_TENSOR_MAPPEDFILE_H
+#define KILN_TENSOR_MAPPEDFILE_H
 
 #include "kiln/Tensor/Tensor.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -41,4 +41,4 @@ std::string quote(StringRef text);
 
 } // namespace kiln
 
-#endif // KILN_LIB_TENSOR_MAPPEDFILE_H
+#endif // KILN_TENSOR_MAPPEDFILE_H

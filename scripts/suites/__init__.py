@@ -1,0 +1,1 @@
+"""Other projects' test suites, run through the `kiln` program."""
