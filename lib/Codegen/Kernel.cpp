@@ -1,4 +1,6 @@
+#include "Sequences.h"
 #include "Skeletons.h"
+#include "kiln/Analysis/Barriers.h"
 
 namespace kiln {
 
@@ -18,6 +20,8 @@ static Launch emitBody(Evaluator &evaluator, const Schedule &schedule) {
 
 EmittedKernel emitKernel(StringRef name, BlueprintOp blueprint,
                          const Schedule &schedule, const Target &target) {
+  if (Operation *op = findSequence(blueprint))
+    return emitSequence(name, op, schedule, target);
   std::unique_ptr<Frame> frame =
       findFrame(blueprint, schedule.roles ? &*schedule.roles : nullptr);
   Emitter e(*blueprint.getContext(), target, name);

@@ -10,6 +10,8 @@ namespace kiln {
 
 void compileCommand(Session &session);
 void runProgramCommand(Session &session);
+/// `run --target reference`: the program as it is written, with no pass.
+void interpretCommand(Session &session);
 void verifyCommand(Session &session);
 void benchCommand(Session &session);
 void tuneCommand(Session &session);

@@ -10,7 +10,9 @@ static void dispatch(Session &session) {
     case Options::Compile:
       return compileCommand(session);
     case Options::Run:
-      return runProgramCommand(session);
+      return llvm::equal(session.options.targets, std::array{"reference"})
+                 ? interpretCommand(session)
+                 : runProgramCommand(session);
     case Options::Verify:
       return verifyCommand(session);
     case Options::Bench:

@@ -9,14 +9,6 @@
 
 namespace kiln {
 
-static void checkTypes(BlueprintOp blueprint) {
-  for (Operation &op : *blueprint.getBody())
-    for (Value operand : op.getOperands())
-      if (belongsTo(dtypeOf(operand), Complex))
-        refuseAt(op.getLoc(), "Kiln generates no code for the type {0}",
-                 dtypeOf(operand));
-}
-
 static CompiledKernel compileKernel(const Plan::Kernel &kernel,
                                     const Target &target, const Tuning &tuning,
                                     KernelStage stage) {
@@ -56,8 +48,6 @@ std::vector<CompiledKernel> compileKernels(const Plan &plan,
                                            const Target &target,
                                            const Tuning &tuning,
                                            KernelStage stage) {
-  for (const Plan::Kernel &kernel : plan.kernels)
-    checkTypes(kernel.blueprint());
   MLIRContext &context = *plan.outputs.front()->getContext();
   if (target.family == Target::Vulkan)
     prepareForSPIRV(context);

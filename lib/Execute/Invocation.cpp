@@ -9,8 +9,11 @@ Tensor makeTensor(Value tensor, const Sizes &sizes) {
 Invocation::Invocation(const Executable &executable, const Plan &plan,
                        const ProgramInputs &inputs)
     : executable(executable), plan(plan), sizes(inputs.sizes) {
-  for (const Expr &dim : plan.dims)
+  for (const Expr &dim : plan.dims) {
     words.push_back(evaluate(dim, sizes));
+    if (plan.measures(dim))
+      sizes[dim.str()] = dim.max();
+  }
   auto addBuffer = [&](Value tensor) {
     buffers.push_back(
         executable.allocate(evaluate(typeOf(tensor).getByteCount(), sizes)));
@@ -25,9 +28,13 @@ Invocation::Invocation(const Executable &executable, const Plan &plan,
 
 NamedTensors Invocation::run() const {
   executable.run(words);
+  Sizes found = sizes;
+  for (auto [number, dim] : llvm::enumerate(plan.dims))
+    if (plan.measures(dim))
+      found[dim.str()] = executable.measuredSize(number);
   NamedTensors outputs;
   for (OutputOp output : plan.outputs) {
-    Tensor tensor = makeTensor(output.getValue(), sizes);
+    Tensor tensor = makeTensor(output.getValue(), found);
     executable.download(
         words[plan.argumentOf(plan.placements.at(output.getValue()))],
         tensor.bytes());

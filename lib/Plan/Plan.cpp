@@ -1,6 +1,7 @@
 #include "kiln/Plan/Plan.h"
 
 #include "Workspace.h"
+#include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/Kind.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -19,8 +20,14 @@ size_t Plan::argumentOf(const Placement &placement) const {
          (placement.space == Placement::Output ? inputs.size() : 0);
 }
 
+bool Plan::measures(const Expr &dim) const {
+  return llvm::any_of(parts, [&](const Part &part) {
+    return part.dim && dims[*part.dim] == dim;
+  });
+}
+
 static bool isStored(Value tensor) {
-  return isa<WeightOp, ConstantOp>(tensor.getDefiningOp());
+  return llvm::isa_and_present<WeightOp, ConstantOp>(tensor.getDefiningOp());
 }
 
 /// Equal for blueprints that one kernel can serve. Names, attributes and types
@@ -51,9 +58,9 @@ static std::vector<uintptr_t> structureOf(BlueprintOp blueprint) {
   return words;
 }
 
-static void findKernels(ProgramOp program, Plan &plan) {
+static void findKernels(Plan &plan) {
   std::map<std::vector<uintptr_t>, size_t> numbers;
-  for (BlueprintOp blueprint : program.getOps<BlueprintOp>()) {
+  for (auto &[kernel, blueprint] : plan.steps) {
     auto [entry, isNew] =
         numbers.try_emplace(structureOf(blueprint), plan.kernels.size());
     if (isNew)
@@ -61,14 +68,15 @@ static void findKernels(ProgramOp program, Plan &plan) {
           "{0}_{1}_{2}", plan.name, entry->second,
           llvm::convertToSnakeFromCamelCase(nameOf(kindOf(blueprint))))});
     plan.kernels[entry->second].blueprints.push_back(blueprint);
-    plan.steps.push_back({entry->second, blueprint});
+    kernel = entry->second;
   }
 }
 
 /// In the order of their first use, so that a run reads their file forwards.
-static void layOutWeights(Plan &plan) {
+static void layOutWeights(Plan &plan, const Buffering &buffering) {
   for (Plan::Step &step : plan.steps)
     for (Value input : step.blueprint.getInputs()) {
+      input = buffering.homeOf(input);
       if (!isStored(input) || plan.placements.contains(input))
         continue;
       plan.placements[input] = {Placement::Weights, plan.weightsBytes};
@@ -85,11 +93,16 @@ Plan makePlan(ProgramOp program, StringRef name) {
   for (auto [number, input] : llvm::enumerate(plan.inputs))
     plan.placements[input] = {Placement::Input, static_cast<int64_t>(number)};
   for (auto [number, output] : llvm::enumerate(plan.outputs))
-    plan.placements[output.getValue()] = {Placement::Output,
-                                          static_cast<int64_t>(number)};
-  findKernels(program, plan);
-  layOutWeights(plan);
-  layOutWorkspace(plan);
+    plan.placements[withoutAliases(output.getValue())] = {
+        Placement::Output, static_cast<int64_t>(number)};
+  Buffering buffering = listSteps(program, plan);
+  findKernels(plan);
+  layOutWeights(plan, buffering);
+  layOutWorkspace(plan, buffering);
+  for (auto [tensor, home] : buffering.homes) {
+    Placement placement = plan.placements.lookup(home);
+    plan.placements[tensor] = placement;
+  }
   return plan;
 }
 

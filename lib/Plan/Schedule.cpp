@@ -1,4 +1,6 @@
 #include "ScheduleCosts.h"
+#include "kiln/Analysis/Barriers.h"
+#include "kiln/Plan/Sequences.h"
 
 #include <nlohmann/json.hpp>
 
@@ -47,6 +49,8 @@ static std::optional<AxisRoles> findSwappedRoles(const Frame &frame) {
 
 std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
                                     const Target &target) {
+  if (Operation *op = findSequence(blueprint))
+    return {scheduleSequence(op, target)};
   std::unique_ptr<Frame> frame = findFrame(blueprint);
   std::vector<Schedule> schedules;
   if (frame->rowFactor) {
@@ -94,7 +98,9 @@ nlohmann::ordered_json describe(const Schedule &schedule) {
             {"alternates", tiling->alternates},
             {"takes_turns", tiling->takesTurns},
             {"in_pieces", tiling->inPieces}};
-  return {{"skeleton", schedule.roles ? "map" : "reduce"},
+  return {{"skeleton", !schedule.sequence.empty() ? schedule.sequence
+                       : schedule.roles           ? "map"
+                                                  : "reduce"},
           {"row", describe(schedule.row)},
           {"column", describe(schedule.column)},
           {"cluster", schedule.cluster}};

@@ -67,23 +67,20 @@ int64_t reservedBytes(Value tensor) {
 
 } // namespace
 
-void layOutWorkspace(Plan &plan) {
-  Arena arena;
-  // The step that writes a tensor counts as one use.
-  llvm::DenseMap<Value, unsigned> usesLeft;
-  for (Plan::Step &step : plan.steps) {
-    for (Value result : step.blueprint.getOutputs()) {
-      if (plan.placements.contains(result))
-        continue;
-      plan.placements[result] = {Placement::Workspace,
-                                 arena.allocate(reservedBytes(result))};
-      usesLeft[result] = result.getNumUses() + 1;
+void layOutWorkspace(Plan &plan, const Buffering &buffering) {
+  std::vector<SmallVector<Value, 2>> born(plan.steps.size()), dying(born);
+  for (auto [tensor, lifetime] : buffering.lifetimes)
+    if (!plan.placements.contains(tensor)) {
+      born[lifetime.first].push_back(tensor);
+      dying[lifetime.second].push_back(tensor);
     }
-    for (Value tensor : step.buffers())
-      if (auto left = usesLeft.find(tensor);
-          left != usesLeft.end() && --left->second == 0)
-        arena.release(plan.placements.at(tensor).position,
-                      reservedBytes(tensor));
+  Arena arena;
+  for (auto [first, last] : llvm::zip_equal(born, dying)) {
+    for (Value tensor : first)
+      plan.placements[tensor] = {Placement::Workspace,
+                                 arena.allocate(reservedBytes(tensor))};
+    for (Value tensor : last)
+      arena.release(plan.placements.at(tensor).position, reservedBytes(tensor));
   }
   plan.workspaceBytes = arena.size();
 }

@@ -65,8 +65,17 @@ struct kiln_context {
   uint64_t weights;
   void *weights_file; /* its mapping */
   kiln_allocation *allocations;
+  uint64_t *arguments; /* if there are parts: the call's, and then the part */
+  bool has_unread_checks;
   char device_name[256];
 };
+
+/* The arguments with which the module's program launches every step. */
+const uint64_t *kiln_select_all_parts(kiln_context *context,
+                                      const uint64_t *arguments);
+kiln_status kiln_run_parts(kiln_context *context, const uint64_t *arguments);
+/* Waits for the last call's checks, unless they have been reported. */
+kiln_status kiln_report_checks(kiln_context *context);
 
 /* The allocation that holds `address`, or null. */
 const kiln_allocation *kiln_find_allocation(const kiln_context *context,

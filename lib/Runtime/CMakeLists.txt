@@ -15,6 +15,7 @@ add_library(kiln_runtime STATIC
   Error.c
   Library.c
   Memory.c
+  Parts.c
   Recordings.c
   Run.c
   Weights.c)

@@ -9,6 +9,9 @@ static kiln_status set_up(kiln_context *context, const kiln_options *options) {
   KILN_TRY(kiln_map_weights(context, options->weights_path));
   KILN_TRY(module->backend->open(context, options));
   KILN_TRY(kiln_place_weights(context));
+  context->arguments = calloc(module->argument_count + 1, sizeof(uint64_t));
+  if (!context->arguments)
+    return kiln_fail_host_memory();
   void *workspace;
   KILN_TRY(kiln_alloc(context, module->workspace_bytes, &workspace));
   context->workspace = (uintptr_t)workspace;
@@ -48,6 +51,7 @@ void kiln_destroy(kiln_context *context) {
   if (context->module->backend->close)
     context->module->backend->close(context);
   kiln_unmap_weights(context);
+  free(context->arguments);
   free(context);
 }
 

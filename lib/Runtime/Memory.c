@@ -78,5 +78,6 @@ kiln_status kiln_upload(kiln_context *context, void *buffer, const void *host,
 
 kiln_status kiln_download(kiln_context *context, void *host, const void *buffer,
                           size_t bytes) {
-  return copy(context, KILN_TO_HOST, (uintptr_t)buffer, host, bytes);
+  KILN_TRY(copy(context, KILN_TO_HOST, (uintptr_t)buffer, host, bytes));
+  return kiln_report_checks(context);
 }

@@ -4,7 +4,8 @@
 #include <string.h>
 
 static size_t argument_bytes(const kiln_context *context) {
-  return context->module->argument_count * sizeof(uint64_t);
+  const kiln_module *module = context->module;
+  return (module->argument_count + (module->part_count > 0)) * sizeof(uint64_t);
 }
 
 static kiln_recording *move_to_front(kiln_recordings *recordings,

@@ -51,15 +51,19 @@ kiln_status kiln_for_each_launch(const kiln_context *context,
 
 kiln_status kiln_run(kiln_context *context, const uint64_t *arguments) {
   KILN_TRY(check_call(context, arguments));
-  return context->module->backend->run(context,
-                                       &(kiln_work){.arguments = arguments});
+  KILN_TRY(kiln_run_parts(context, arguments));
+  context->has_unread_checks = true;
+  return context->module->backend->synchronize ? KILN_OK
+                                               : kiln_report_checks(context);
 }
 
 kiln_status kiln_synchronize(kiln_context *context) {
   if (!context)
     return kiln_fail_null("context");
   const kiln_backend *backend = context->module->backend;
-  return backend->synchronize ? backend->synchronize(context) : KILN_OK;
+  if (backend->synchronize)
+    KILN_TRY(backend->synchronize(context));
+  return kiln_report_checks(context);
 }
 
 kiln_status kiln_trace(kiln_context *context, const uint64_t *arguments,
@@ -67,8 +71,8 @@ kiln_status kiln_trace(kiln_context *context, const uint64_t *arguments,
   KILN_TRY(check_call(context, arguments));
   if (!launch)
     return kiln_fail_null("launch");
-  return kiln_for_each_launch(context, &(kiln_work){.arguments = arguments},
-                              launch, user);
+  kiln_work work = {.arguments = kiln_select_all_parts(context, arguments)};
+  return kiln_for_each_launch(context, &work, launch, user);
 }
 
 kiln_status kiln_time_steps(kiln_context *context, const kiln_step *steps,

@@ -11,7 +11,8 @@ mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program) {
   llvm::DenseSet<Operation *> neededLater, neededNow;
   SmallVector<Operation *> folded;
   for (Operation &op : llvm::reverse(*program.getBody())) {
-    bool later = isa<OutputOp>(op) || neededLater.contains(&op);
+    bool later =
+        isa<OutputOp, MeasureOp, RequireOp>(op) || neededLater.contains(&op);
     if (later && isa<ElementwiseOp, ReductionOp>(op) && !isa<InPiecesOp>(op) &&
         known.contains(op.getResult(0))) {
       folded.push_back(&op);

@@ -6,8 +6,10 @@
 //    cycle can form. A merge stands if the ops have a frame in which no stored
 //    value is computed twice.
 // 3. Each group that is left becomes a blueprint.
+#include "Control.h"
 #include "Groups.h"
 #include "Streams.h"
+#include "kiln/Analysis/Barriers.h"
 #include "kiln/Plan/Schedule.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
@@ -33,6 +35,9 @@ public:
       : program(program), target(target), groups(formGroups(program)) {
     for (auto [position, group] : llvm::enumerate(groups))
       enter(position);
+    Operation *next = nullptr;
+    for (Operation &op : llvm::reverse(*program.getBody()))
+      barriers[&op] = next = isBarrier(&op) ? &op : next;
   }
 
   void run() {
@@ -47,18 +52,30 @@ public:
     for (size_t position = 0; position < groups.size(); ++position)
       grow(position);
     llvm::DenseMap<Value, Value> stored;
-    OpBuilder builder = OpBuilder::atBlockEnd(program.getBody());
-    for (auto [position, group] : llvm::enumerate(groups))
-      if (!group.ops.empty())
-        makeBlueprint(builder, position, stored);
-    for (OutputOp output : llvm::to_vector(program.getOps<OutputOp>())) {
-      output.getValueMutable().assign(stored.at(output.getValue()));
-      output->moveBefore(program.getBody(), program.getBody()->end());
+    auto memoryReaders = llvm::filter_to_vector(
+        llvm::make_pointer_range(*program.getBody()), readsMemory);
+    for (auto [position, group] : llvm::enumerate(groups)) {
+      if (group.ops.empty())
+        continue;
+      OpBuilder builder = OpBuilder::atBlockEnd(program.getBody());
+      if (Operation *barrier = barrierAfter(position))
+        builder.setInsertionPoint(barrier);
+      makeBlueprint(builder, position, stored);
+    }
+    for (Operation *op : memoryReaders) {
+      for (mlir::OpOperand &operand : op->getOpOperands())
+        operand.set(stored.lookup_or(operand.get(), operand.get()));
+      if (!isBarrier(op))
+        op->moveBefore(program.getBody(), program.getBody()->end());
     }
     removeDeadOps(program);
   }
 
 private:
+  Operation *barrierAfter(size_t position) const {
+    return barriers.lookup(groups[position].roots.front().getDefiningOp());
+  }
+
   void enter(size_t position) {
     for (Value root : groups[position].roots)
       producers[root] = position;
@@ -76,7 +93,7 @@ private:
   SmallVector<Value> resultsOf(ArrayRef<Value> roots,
                                ArrayRef<size_t> positions) {
     return llvm::filter_to_vector(roots, [&](Value root) {
-      return llvm::any_of(root.getUsers(), llvm::IsaPred<OutputOp>) ||
+      return llvm::any_of(root.getUsers(), readsMemory) ||
              llvm::any_of(readers[root], [&](size_t reader) {
                return !llvm::is_contained(positions, reader);
              });
@@ -94,6 +111,9 @@ private:
 
   /// The merged group takes the last of `positions`.
   bool tryMerge(ArrayRef<size_t> positions) {
+    if (!llvm::all_equal(llvm::map_range(
+            positions, [&](size_t each) { return barrierAfter(each); })))
+      return false;
     auto before = [](Operation *a, Operation *b) {
       return a->isBeforeInBlock(b);
     };
@@ -188,29 +208,17 @@ private:
   ProgramOp program;
   const Target &target;
   std::vector<Group> groups;
+  /// For each op, the next barrier.
+  llvm::DenseMap<Operation *, Operation *> barriers;
   llvm::DenseMap<Value, size_t> producers;
   llvm::DenseMap<Value, std::set<size_t>> readers;
 };
-
-/// Each output has a buffer of its own, which a kernel must write.
-void copyBorrowedOutputs(ProgramOp program) {
-  llvm::DenseSet<Value> taken;
-  for (OutputOp output : program.getOps<OutputOp>()) {
-    Value value = output.getValue();
-    if (taken.insert(value).second &&
-        !isa<InputOp, WeightOp, ConstantOp>(value.getDefiningOp()))
-      continue;
-    OpBuilder builder(output);
-    output.getValueMutable().assign(
-        MaterializeOp::create(builder, output.getLoc(), value));
-  }
-}
 
 } // namespace
 
 void fuse(ProgramOp program, const Target &target) {
   removeDeadOps(program);
-  copyBorrowedOutputs(program);
+  prepareBarriers(program);
   Fuser(program, target).run();
 }
 

@@ -5,6 +5,7 @@
 //    new group, whichever costs less.
 #include "Groups.h"
 
+#include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/Frame.h"
 
 namespace kiln {
@@ -47,7 +48,8 @@ bool isFreeToCopy(Operation *op) {
 }
 
 bool isInMemory(Operation *op) {
-  return isa<InputOp, WeightOp, ConstantOp>(op) && !isFreeToCopy(op);
+  return isBarrier(op) ||
+         (isa<InputOp, WeightOp, ConstantOp>(op) && !isFreeToCopy(op));
 }
 
 bool mustBeStored(Operation *op) {
@@ -66,7 +68,10 @@ class GroupFormer {
 public:
   std::vector<Group> run(ProgramOp program) {
     for (Operation &op : *program.getBody())
-      if (op.getNumResults())
+      if (isInMemory(&op))
+        for (Value result : op.getResults())
+          efforts[result] = {0, {result}};
+      else if (op.getNumResults())
         estimate(&op);
     for (Operation &op : llvm::reverse(*program.getBody()))
       if (op.getNumResults() && !isInMemory(&op))
@@ -99,7 +104,7 @@ private:
     }
     if (isa<ReductionOp>(op) && !isAnchor(op))
       effort.cost = (effort.cost + 1) * static_cast<int>(termsOf(op));
-    if (isInMemory(op) || mustBeStored(op))
+    if (mustBeStored(op))
       effort = {0, {result}};
     // Past these limits the exact figures no longer decide anything.
     effort.cost = std::min(effort.cost, 1000);
@@ -144,7 +149,7 @@ private:
   void place(Operation *op) {
     Value result = op->getResult(0);
     SmallVector<Use, 2> own = std::move(uses[result]);
-    bool isOutput = llvm::any_of(result.getUsers(), llvm::IsaPred<OutputOp>);
+    bool isOutput = llvm::any_of(result.getUsers(), readsMemory);
     bool copied = !mustBeStored(op) && isWorthRecomputing(op, own) &&
                   (!isOutput || isa<ViewOp>(op) || isFreeToCopy(op));
     if (!copied)

@@ -1,3 +1,4 @@
+#include "Control.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Verifier.h"
 
@@ -11,6 +12,9 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
       options.afterPass(name);
   };
   mlir::OwningOpRef<ProgramOp> early;
+  involveHost(program), done("involve-host");
+  expandSequences(program, target), done("expand-sequences");
+  lowerComplex(program), done("lower-complex");
   simplify(program), done("simplify");
   if (options.contractFma)
     contractFma(program), done("contract-fma");
@@ -27,6 +31,9 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
     early = foldWeights(program), done("fold-weights");
   fuse(program, target), done("fuse");
   classify(program), done("classify");
+  compileRegions(program, [&](ProgramOp region) {
+    runPasses(region, target, options, /*folds=*/false);
+  });
   return early;
 }
 

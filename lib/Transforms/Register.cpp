@@ -45,6 +45,9 @@ template <auto transform> void onAnyTarget(ProgramOp program, const Target &) {
 } // namespace
 
 void registerPasses() {
+  add<onAnyTarget<involveHost>>("involve-host");
+  add<expandSequences>("expand-sequences");
+  add<onAnyTarget<lowerComplex>>("lower-complex");
   add<onAnyTarget<simplify>>("simplify");
   add<onAnyTarget<contractFma>>("contract-fma");
   add<chooseLayouts>("choose-layouts");

@@ -43,6 +43,10 @@ public:
 
   /// `arguments` are those of `kiln_run`. Waits for the outputs.
   void run(ArrayRef<uint64_t> arguments) const;
+  /// What the last run found for a dimension that data decides.
+  int64_t measuredSize(size_t dimension) const {
+    return kiln_measured_size(context.get(), dimension);
+  }
   /// The steps that `run` would launch.
   std::vector<TracedStep> trace(ArrayRef<uint64_t> arguments) const;
   /// Runs `steps` in order, `repeats` times; gives each time's microseconds.

@@ -30,6 +30,16 @@ struct Plan {
     /// The blueprint's inputs, then its outputs.
     SmallVector<Value> buffers() const;
   };
+  /// Steps that run with no word from the host, as `kiln_part` describes them.
+  struct Part {
+    /// It begins where the part before it ends.
+    size_t endStep;
+    /// What the host then reads, if anything: the size of dimension number
+    /// `dim`, or else the condition for going to `next`.
+    Value scalar;
+    std::optional<size_t> dim;
+    size_t next, otherwise;
+  };
 
   /// It prefixes every symbol.
   std::string name;
@@ -40,12 +50,19 @@ struct Plan {
   /// offsets.
   SmallVector<Value> weights;
   std::vector<Kernel> kernels;
+  /// Each is listed once, however often it runs.
   std::vector<Step> steps;
+  /// Empty if the steps just run in order.
+  std::vector<Part> parts;
+  SmallVector<RequireOp> checks;
   llvm::DenseMap<Value, Placement> placements{};
   /// Enough for the dimensions' upper bounds.
   int64_t workspaceBytes = 0;
   int64_t weightsBytes = 0;
 
+  /// Whether the program finds the size of `dim`, where the caller gives
+  /// others.
+  bool measures(const Expr &dim) const;
   /// The entry of `kiln_run`'s arguments that holds an input or an output.
   size_t argumentOf(const Placement &placement) const;
 };

@@ -85,6 +85,8 @@ struct Schedule {
   int cluster = 1;
 
   std::optional<Tiling> tiling;
+  /// "sort" or "scatter" for the kernels of Sequences.h, which have no frame.
+  StringRef sequence;
 
   /// The most roundings that a term of an anchor's sum or product goes through,
   /// at the largest sizes.

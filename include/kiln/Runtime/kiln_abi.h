@@ -62,7 +62,9 @@ typedef kiln_status kiln_launch_fn(void *user, uint64_t kernel, uint64_t groups,
 
 /* The generated host program: evaluates sizes, places buffers, and calls
    `launch` for each step in order, stopping at the first failure. `groups` may
-   be zero. Each step may depend on all the earlier ones. */
+   be zero. Each step may depend on all the earlier ones. If the module has
+   parts, one more word follows the arguments: the part to launch, or
+   `part_count` for each step of every part once. */
 typedef kiln_status kiln_program_fn(const uint64_t *arguments,
                                     uint64_t workspace, uint64_t weights,
                                     kiln_launch_fn *launch, void *user);
@@ -74,6 +76,26 @@ typedef struct kiln_argument {
   uint64_t min; /* the dimension's bounds, or the tensor's in bytes; */
   uint64_t max; /* a tensor that may be empty may be null */
 } kiln_argument;
+
+/* Consecutive steps, and what the host does after them. With KILN_BRANCH it
+   reads the bool at offset `scalar` in the workspace, and goes to `otherwise`
+   if that is false. With KILN_MEASURE the i64 there becomes the argument
+   `dimension`. A call begins with part 0, and ends at `part_count`. */
+enum { KILN_GO_ON, KILN_BRANCH, KILN_MEASURE };
+typedef struct kiln_part {
+  uint64_t steps; /* how many */
+  uint64_t ending;
+  uint64_t scalar;
+  uint64_t dimension;
+  uint64_t next;
+  uint64_t otherwise;
+} kiln_part;
+
+/* A bool in the workspace that must be true when a call is over. */
+typedef struct kiln_check {
+  uint64_t flag;
+  const char *message;
+} kiln_check;
 
 /* What a module needs of its device: bits of `kiln_module.features`. */
 enum {
@@ -115,10 +137,15 @@ struct kiln_module {
   uint64_t weights_offset;
   const void *weights_prefix;
   uint64_t weights_prefix_bytes;
+
+  const kiln_part *parts; /* none, if the steps just run in order */
+  uint64_t part_count;
+  const kiln_check *checks;
+  uint64_t check_count;
 };
 
-/* Checks `arguments` as kiln_run does, then hands each step to `launch` in
-   place of the device. */
+/* Checks `arguments` as kiln_run does, then hands each step, once, to `launch`
+   in place of the device. */
 kiln_status kiln_trace(kiln_context *context, const uint64_t *arguments,
                        kiln_launch_fn *launch, void *user);
 

@@ -17,7 +17,8 @@ typedef enum kiln_status {
   KILN_OUT_OF_MEMORY = 4,
   KILN_NO_DRIVER = 5,          /* no CUDA driver or Vulkan loader, no device */
   KILN_UNSUPPORTED_DEVICE = 6, /* the device lacks what the kernels need */
-  KILN_DEVICE_ERROR = 7
+  KILN_DEVICE_ERROR = 7,
+  KILN_CHECK_FAILED = 8 /* the data broke a `check` of the program */
 } kiln_status;
 
 /* Why the last failed call on this thread failed. Never null. */
@@ -46,6 +47,11 @@ void kiln_destroy(kiln_context *context);
    GPU the work may still be running when the call returns. */
 kiln_status kiln_run(kiln_context *context, const uint64_t *arguments);
 kiln_status kiln_synchronize(kiln_context *context);
+
+/* The size that the last call found for a dimension that data decides, by its
+   place in `arguments`, where any size in bounds may stand for it. For any
+   other dimension, -1. */
+int64_t kiln_measured_size(const kiln_context *context, size_t dimension);
 
 /* Memory that the context's kernels can address. On the CPU any memory will do
    in its place, and on CUDA any device memory aligned to 16 bytes. */

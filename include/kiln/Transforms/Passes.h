@@ -8,6 +8,16 @@
 
 namespace kiln {
 
+/// Turns kiln.dynamic_truncate and kiln.check into scalars that the host reads.
+void involveHost(ProgramOp program);
+
+/// Writes scans as reductions, sorts as kiln.exchange, and kiln.scatter as one
+/// of whole rows.
+void expandSequences(ProgramOp program, const Target &target);
+
+/// Leaves no op that computes with complex numbers.
+void lowerComplex(ProgramOp program);
+
 /// Removes what is dead, repeated or does nothing, and folds widening
 /// conversions into contractions. No result changes.
 void simplify(ProgramOp program);
@@ -51,8 +61,8 @@ struct PassOptions {
   std::function<void(StringRef)> afterPass;
 };
 
-/// Runs all the passes, which leave only declarations, constants and
-/// blueprints. Gives the program that `foldWeights` split off, unfused, or
+/// Runs all the passes, which leave only declarations, constants, barriers
+/// and blueprints. Gives the program that `foldWeights` split off, unfused, or
 /// null. That one goes through here too, for the host, with `folds` false.
 mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
                                        const PassOptions &options, bool folds);

@@ -69,8 +69,11 @@ std::string emitHeader(const Plan &plan, const Target &target) {
                          toComment(std::move(comment)));
   };
   for (const Expr &dim : plan.dims)
-    add("int64_t ", "dim_", dim.str(),
-        format("{0}..{1}", dim.min(), dim.max()));
+    add(plan.measures(dim) ? "int64_t *" : "int64_t ", "dim_", dim.str(),
+        format(plan.measures(dim)
+                   ? "receives {0}..{1}; outputs need room for the greatest"
+                   : "{0}..{1}",
+               dim.min(), dim.max()));
   for (InputOp input : plan.inputs)
     add("const " + cTypeOf(dtypeOf(input)) + " *", "in_", input.getName(),
         describeTensor(input.getType(), input.getColumnMajor()));

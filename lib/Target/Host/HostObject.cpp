@@ -30,19 +30,30 @@ public:
     StringRef prefix =
         StringRef(weights.header).take_front(weights.prefixBytes);
     llvm::GlobalVariable *descriptor = store(record<kiln_module>(
-        {number(KILN_ABI_VERSION), text(plan.name),
+        {number(KILN_ABI_VERSION),
+         text(plan.name),
          module.getOrInsertGlobal(("kiln_backend_" + target.familyName()).str(),
                                   b.getInt8Ty()),
-         number(features), number(target.cudaArch),
-         ptx.empty() ? null : text(ptx), addHostProgram(module, plan, kernels),
-         array(table), number(table.size()), array(arguments),
-         number(arguments.size()), number(plan.workspaceBytes),
+         number(features),
+         number(target.cudaArch),
+         ptx.empty() ? null : text(ptx),
+         addHostProgram(module, plan, kernels),
+         array(table),
+         number(table.size()),
+         array(arguments),
+         number(arguments.size()),
+         number(plan.workspaceBytes),
          number(plan.weightsBytes),
          weights.embedded
              ? bytes(llvm::join(weights.pieces, ""), bufferAlignment)
              : null,
-         number(weights.header.size()), bytes(prefix, 1),
-         number(prefix.size())}));
+         number(weights.header.size()),
+         bytes(prefix, 1),
+         number(prefix.size()),
+         describeParts(),
+         number(plan.parts.size()),
+         describeChecks(),
+         number(plan.checks.size())}));
     descriptor->setName(plan.name + "_module");
     descriptor->setLinkage(llvm::GlobalValue::ExternalLinkage);
     descriptor->setDSOLocal(false);
@@ -134,6 +145,41 @@ private:
     return arguments;
   }
 
+  Constant *offsetOf(Value scalar) {
+    return number(scalar ? plan.placements.at(scalar).position : 0);
+  }
+
+  Constant *describeParts() {
+    SmallVector<Constant *> parts;
+    size_t first = 0;
+    for (const Plan::Part &part : plan.parts)
+      parts.push_back(record<kiln_part>(
+          {number(part.endStep - std::exchange(first, part.endStep)),
+           number(part.dim      ? KILN_MEASURE
+                  : part.scalar ? KILN_BRANCH
+                                : KILN_GO_ON),
+           offsetOf(part.scalar), number(part.dim.value_or(0)),
+           number(part.next), number(part.otherwise)}));
+    return array(parts);
+  }
+
+  Constant *describeChecks() {
+    return array(llvm::map_to_vector(plan.checks, [&](RequireOp check) {
+      return record<kiln_check>(
+          {offsetOf(check.getValue()), text(check.getMessage())});
+    }));
+  }
+
+  /// Stores the size that the call found for a dimension, unless `to` is null.
+  void report(llvm::Value *handle, size_t dim, llvm::Value *to) {
+    llvm::Value *size = b.CreateCall(
+        module.getOrInsertFunction("kiln_measured_size", b.getInt64Ty(),
+                                   b.getPtrTy(), b.getInt64Ty()),
+        {handle, number(dim)});
+    llvm::Value *nowhere = b.CreateAlloca(b.getInt64Ty());
+    b.CreateStore(size, b.CreateSelect(b.CreateIsNull(to), nowhere, to));
+  }
+
   /// Defines N_`verb` as a call of kiln_`verb` with what `forward` gives.
   void addEntryPoint(
       StringRef verb, llvm::Type *result, ArrayRef<llvm::Type *> parameters,
@@ -162,16 +208,27 @@ private:
     addEntryPoint("destroy", b.getVoidTy(), {pointer},
                   [&](llvm::Function &f) -> Values { return {f.getArg(0)}; });
     SmallVector<llvm::Type *> parameters(1 + argumentCount, pointer);
-    std::fill_n(parameters.begin() + 1, plan.dims.size(), word);
+    SmallVector<size_t> measured;
+    for (auto [position, dim] : llvm::enumerate(plan.dims))
+      if (plan.measures(dim))
+        measured.push_back(position);
+      else
+        parameters[position + 1] = word;
     addEntryPoint(
         "run", b.getInt32Ty(), parameters, [&](llvm::Function &f) -> Values {
           llvm::Value *packed = b.CreateAlloca(word, number(argumentCount));
           for (size_t i = 0; i < argumentCount; ++i)
-            b.CreateAlignedStore(f.getArg(i + 1),
+            b.CreateAlignedStore(llvm::is_contained(measured, i)
+                                     ? cast<llvm::Value>(number(0))
+                                     : f.getArg(i + 1),
                                  b.CreateConstGEP1_64(word, packed, i),
                                  llvm::Align(sizeof(uint64_t)));
           return {f.getArg(0), packed};
         });
+    llvm::Function &run = *b.GetInsertBlock()->getParent();
+    b.SetInsertPoint(b.GetInsertBlock()->getTerminator());
+    for (size_t dim : measured)
+      report(run.getArg(0), dim, run.getArg(dim + 1));
   }
 
   const Plan &plan;

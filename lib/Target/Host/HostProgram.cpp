@@ -38,14 +38,10 @@ public:
       mostSlots = std::max(
           mostSlots, countSlots(plan, kernel.blueprint(), compiled.launch));
     slots = b.CreateAlloca(word, b.getInt64(mostSlots));
-    for (const Plan::Step &step : plan.steps) {
-      llvm::Value *status = launch(step);
-      llvm::BasicBlock *stop = addBlock(), *next = addBlock();
-      b.CreateCondBr(b.CreateIsNull(status), next, stop);
-      b.SetInsertPoint(stop);
-      b.CreateRet(status);
-      b.SetInsertPoint(next);
-    }
+    if (plan.parts.empty())
+      launchAll(plan.steps);
+    else
+      launchParts();
     b.CreateRet(b.getInt32(KILN_OK));
     return function;
   }
@@ -55,6 +51,38 @@ private:
 
   llvm::BasicBlock *addBlock() {
     return llvm::BasicBlock::Create(b.getContext(), "", function);
+  }
+
+  void stopUnless(llvm::Value *condition, llvm::Value *status) {
+    llvm::BasicBlock *stop = addBlock(), *next = addBlock();
+    b.CreateCondBr(condition, next, stop);
+    b.SetInsertPoint(stop);
+    b.CreateRet(status);
+    b.SetInsertPoint(next);
+  }
+
+  void launchAll(ArrayRef<Plan::Step> steps) {
+    for (const Plan::Step &step : steps) {
+      llvm::Value *status = launch(step);
+      stopUnless(b.CreateIsNull(status), status);
+    }
+  }
+
+  /// Enters at the part that is asked for, and goes on only if all are.
+  void launchParts() {
+    llvm::Value *wanted =
+        argument(plan.dims.size() + plan.inputs.size() + plan.outputs.size());
+    llvm::BasicBlock *start = addBlock();
+    llvm::SwitchInst *entry = b.CreateSwitch(wanted, start);
+    b.SetInsertPoint(start);
+    size_t first = 0;
+    for (auto [number, part] : llvm::enumerate(plan.parts)) {
+      entry->addCase(b.getInt64(number), b.GetInsertBlock());
+      launchAll(ArrayRef(plan.steps).slice(first, part.endStep - first));
+      first = part.endStep;
+      stopUnless(b.CreateICmpEQ(wanted, b.getInt64(plan.parts.size())),
+                 b.getInt32(KILN_OK));
+    }
   }
 
   llvm::Value *argument(size_t number) {

@@ -31,6 +31,7 @@ LoadedObject::load(std::unique_ptr<llvm::MemoryBuffer> object) {
   define("kiln_create", &kiln_create);
   define("kiln_run", &kiln_run);
   define("kiln_destroy", &kiln_destroy);
+  define("kiln_measured_size", &kiln_measured_size);
   define("kiln_backend_cpu", &kiln_backend_cpu);
   define("kiln_backend_cuda", &kiln_backend_cuda);
   define("kiln_backend_vulkan", &kiln_backend_vulkan);

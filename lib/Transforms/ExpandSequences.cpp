@@ -1,0 +1,357 @@
+// Scans, sorts and scatter, in terms of what has kernels.
+//
+// - A scan is a tree of short reductions: the totals of blocks of eight are
+//   scanned, and then combined with the prefixes inside each block. So its
+//   error grows with the logarithm of its length, and both ends fuse.
+// - A sort maps its entries to unsigned keys in the same order, and runs a
+//   bitonic network on them. For argsort, each key ends with its position.
+// - A scatter becomes one of whole rows of a matrix. A GPU sorts the updates by
+//   their rows first, so that it needs no atomics and has one right result.
+#include "Cells.h"
+#include "kiln/Plan/Sequences.h"
+#include "kiln/Transforms/Passes.h"
+
+using namespace kiln::cells;
+
+namespace kiln {
+namespace {
+
+constexpr int64_t scanBlock = 8;
+/// A scan of so few terms in all is quicker as one kernel.
+constexpr int64_t mostTermsOfPlainScan = 4096;
+/// Rows this short are sorted several to a workgroup.
+constexpr int64_t longestPackedRow = 1024;
+/// Every thread of a GPU can afford to look at so many indices.
+constexpr int64_t mostUnsortedUpdates = 8;
+/// Against an iteration limit, a scatter's loop is unrolled up to this often.
+constexpr int64_t mostUpdatesInIteration = 32;
+
+int bitsFor(int64_t greatest) { return std::bit_width<uint64_t>(greatest); }
+
+/// The axes before `axis`, itself, and those after it.
+std::array<Axes, 3> splitAt(Value x, int64_t axis) {
+  std::array<Axes, 3> groups;
+  for (int64_t each = 0; each < rankOf(x); ++each)
+    groups[(each >= axis) + (each > axis)].push_back(each);
+  return groups;
+}
+
+template <typename Reduce, typename Combine> class Scanner {
+public:
+  Scanner(ViewBuilder &b, Combiner combiner, StringRef name)
+      : b(b), combiner(combiner), name(name) {}
+
+  Value run(Value x, int64_t axis) {
+    std::array<Axes, 3> groups = splitAt(x, axis);
+    Value wide = b.convert(b.flatten(x, groups), widen(dtypeOf(x)));
+    return b.reshape(b.convert(scan(wide), dtypeOf(x)), shapeOf(x));
+  }
+
+private:
+  /// Combines each entry of the last axis but one with all before it.
+  Value prefixes(Value x) {
+    size_t axis = rankOf(x) - 2;
+    Axes window(rankOf(x), 1), padding(2 * window.size(), 0);
+    window[axis] = shapeOf(x)[axis].max();
+    padding[2 * axis] = window[axis] - 1;
+    return ReduceWindowOp::create(b, x, name, window, Axes(), padding, Axes());
+  }
+
+  Value identity(DType dtype) {
+    if (combiner == Combiner::Sum || combiner == Combiner::Prod)
+      return ConstantOp::create(b, dtype,
+                                combiner == Combiner::Sum ? 0.0 : 1.0);
+    uint64_t bits = identityOf(combiner, dtype);
+    return ConstantOp::create(
+        b, dtype, ArrayRef<int64_t>(),
+        ArrayRef(reinterpret_cast<const char *>(&bits), bytesOf(dtype)));
+  }
+
+  /// Along the middle one of three axes.
+  Value scan(Value x) {
+    Shape shape = shapeOf(x);
+    int64_t length = shape[1].max();
+    if (length <= scanBlock ||
+        product(shape).max() <= mostTermsOfPlainScan / length)
+      return prefixes(x);
+    Expr blocks = ceilDiv(shape[1], scanBlock);
+    Shape blocked{shape[0], blocks, scanBlock, shape[2]};
+    x = b.reshape(b.padTo(x, 1, blocks * scanBlock), blocked);
+    Value before = PadOp::create(b, scan(Reduce::create(b, x, Axes{2})),
+                                 identity(dtypeOf(x)), Shape{0, 1, 0},
+                                 Shape{0, -1, 0}, Axes());
+    before = BroadcastInDimOp::create(b, before, blocked, Axes{0, 1, 3});
+    Value all = Combine::create(b, before, prefixes(x));
+    return b.cutTo(b.reshape(all, {shape[0], blocks * scanBlock, shape[2]}), 1,
+                   shape[1]);
+  }
+
+  ViewBuilder &b;
+  Combiner combiner;
+  StringRef name;
+};
+
+/// Unsigned integers of the same width and in the same order.
+class Keys {
+public:
+  Keys(DType dtype, bool descending)
+      : dtype(dtype), descending(descending),
+        sign(static_cast<int64_t>(uint64_t{1} << (8 * bytesOf(dtype) - 1))) {}
+
+  Cell encode(const Cell &x, bool zerosAreEqual) const {
+    DType type = unsignedOf(bytesOf(dtype));
+    Cell key = belongsTo(dtype, Float) ? x.bitcast(type) : x.convert(type);
+    if (belongsTo(dtype, Float)) {
+      Cell magnitude = key & ~sign;
+      key = select(zerosAreEqual ? key > sign : key >= sign, ~key, key | sign);
+      key = select(magnitude > identityOf(Combiner::Min, dtype), -1, key);
+    } else if (belongsTo(dtype, Signed)) {
+      key = key ^ sign;
+    }
+    return descending ? ~key : key;
+  }
+
+  Cell decode(Cell key) const {
+    key = key.convert(unsignedOf(bytesOf(dtype)));
+    key = descending ? ~key : key;
+    if (belongsTo(dtype, Float))
+      return select(key >= sign, key ^ sign, ~key).bitcast(dtype);
+    return (belongsTo(dtype, Signed) ? key ^ sign : key).convert(dtype);
+  }
+
+private:
+  DType dtype;
+  bool descending;
+  int64_t sign;
+};
+
+class Expander {
+public:
+  Expander(Operation *op, const Target &target) : b(op), target(target) {}
+
+  Value expand(Operation *op) {
+    if (auto scatter = dyn_cast<ScatterOp>(op))
+      return expand(scatter);
+    Value x = op->getOperand(0);
+    int64_t axis = op->getAttrOfType<mlir::IntegerAttr>("axis").getInt();
+    if (isa<CumSumOp>(op))
+      return Scanner<ReduceSumOp, AddOp>(b, Combiner::Sum, "add").run(x, axis);
+    if (isa<CumProdOp>(op))
+      return Scanner<ReduceProdOp, MulOp>(b, Combiner::Prod, "mul")
+          .run(x, axis);
+    if (isa<CumMaxOp>(op))
+      return Scanner<ReduceMaxOp, MaximumOp>(b, Combiner::Max, "max")
+          .run(x, axis);
+    if (isa<CumMinOp>(op))
+      return Scanner<ReduceMinOp, MinimumOp>(b, Combiner::Min, "min")
+          .run(x, axis);
+
+    std::array groups{otherAxes(rankOf(x), axis), Axes{axis}};
+    Keys keys(dtypeOf(x),
+              op->getAttrOfType<mlir::BoolAttr>("descending").getValue());
+    Cell key = keys.encode({b, b.flatten(x, groups)}, isa<ArgSortOp>(op));
+    int bytes = bytesOf(key.dtype());
+    Cell result = isa<ArgSortOp>(op)
+                      ? findOrder(key, 8 * bytes).convert(DType::I64)
+                      : keys.decode(sortRows(
+                            key.convert(unsignedOf(std::max(bytes, 4)))));
+    return b.unflatten(result.value(), groups, shapeOf(x));
+  }
+
+private:
+  /// Every step puts the lesser entry first, so entries that a row lacks to
+  /// make up a power of two need not exist.
+  Cell sortRows(const Cell &keys) {
+    Value x = keys.value();
+    Shape shape = shapeOf(x);
+    int64_t length = llvm::PowerOf2Ceil(shape[1].max());
+    bool packs = length <= longestPackedRow && shape[0] != 1;
+    if (packs)
+      x = b.reshape(b.padTo(x, 1, length, ~uint64_t{0}),
+                    {1, shape[0] * length});
+    SmallVector<int64_t> network;
+    for (int64_t run = 2; run <= length; run *= 2) {
+      network.push_back(run - 1);
+      for (int64_t mask = run / 4; mask > 0; mask /= 2)
+        network.push_back(mask);
+    }
+    int64_t onChip = sortedOnChip(keys.dtype(), target);
+    for (ArrayRef<int64_t> rest = network; !rest.empty();) {
+      ArrayRef<int64_t> masks =
+          rest.front() < onChip
+              ? rest.take_while([&](int64_t mask) { return mask < onChip; })
+              : rest.take_front(llvm::Log2_32(sortedInRegisters(target)));
+      x = ExchangeOp::create(b, x, masks);
+      rest = rest.drop_front(masks.size());
+    }
+    return {b,
+            packs ? b.cutTo(b.reshape(x, {shape[0], length}), 1, shape[1]) : x};
+  }
+
+  /// Whole rows of `x`, which may have none.
+  Cell takeRows(Value x, const Cell &positions) {
+    Shape sizes = shapeOf(x);
+    if (sizes[0].min() < 1)
+      x = b.padTo(x, 0, sizes[0] + 1);
+    sizes[0] = 1;
+    int rank = rankOf(positions.value());
+    return {b, GatherOp::create(b, x, positions.value(),
+                                Axes(sizes.size() - 1, rank), Axes{0}, Axes{0},
+                                rank, sizes)};
+  }
+
+  Cell takeAlongRows(const Cell &x, const Cell &positions) {
+    Shape shape = shapeOf(x.value());
+    Cell row = iota(b, DType::I64, shape, 0);
+    return takeRows(b.reshape(x.value(), product(shape)),
+                    row * fill(shape[1], row) + positions.convert(DType::I64));
+  }
+
+  /// The positions that sort each row by keys of so many bits. Keys that leave
+  /// no room for a position are sorted by their low bits first.
+  Cell findOrder(const Cell &keys, int bits) {
+    Shape shape = shapeOf(keys.value());
+    int low = bitsFor(shape[1].max() - 1);
+    DType type = bits + low <= 32 ? DType::U32 : DType::U64;
+    Cell order;
+    for (int done = 0; done < bits; done += 64 - low) {
+      Cell digits = keys.convert(type);
+      if (done > 0)
+        digits = takeAlongRows(digits, order) >> done;
+      Cell positions = sortRows(digits << low | iota(b, type, shape, 1)) &
+                       llvm::maskTrailingOnes<uint64_t>(low);
+      order = done > 0 ? takeAlongRows(order, positions) : positions;
+    }
+    return order;
+  }
+
+  /// For each number up to `last`, how many of `sorted` are less than it.
+  Cell countBelow(const Cell &sorted, const Expr &last) {
+    int64_t room = llvm::NextPowerOf2(shapeOf(sorted.value())[0].max());
+    Value padded = b.padTo(MaterializeOp::create(b, sorted.value()), 0, room,
+                           ~uint64_t{0});
+    Cell number = iota(b, sorted.dtype(), {last + 1}, 0);
+    Cell count = Cell(0).like(number);
+    for (int64_t step = room / 2; step > 0; step /= 2)
+      count = select(takeRows(padded, count + (step - 1)) < number,
+                     count + step, count);
+    return count;
+  }
+
+  Value scatterRows(Value x, Value indices, Value updates, StringRef combiner) {
+    Expr rows = shapeOf(x)[0], count = shapeOf(indices)[0];
+    if (!target.isThreaded() || count.max() <= mostUnsortedUpdates)
+      return ScatterRowsOp::create(b, x, indices, updates, combiner);
+    Cell row = toPosition({b, indices}), end = fill(rows, row);
+    row = select((row >= 0) & (row < end), row, end)
+              .convert(std::max(rows.max(), count.max()) < INT32_MAX
+                           ? DType::U32
+                           : DType::U64);
+    Cell order =
+        findOrder({b, b.reshape(row.value(), {1, count})}, bitsFor(rows.max()));
+    order = {b, b.reshape(order.value(), count)};
+    return ScatterRunsOp::create(
+        b, x, countBelow(takeRows(row.value(), order), rows).value(),
+        takeRows(updates, order).value(), combiner);
+  }
+
+  /// The row of x for each index and each place of the window along `axes`; -1
+  /// where that is outside.
+  Value findRows(ScatterOp op, ArrayRef<int64_t> axes, const Shape &window) {
+    Value indices = op.getIndices();
+    int64_t vectorAxis = op.getIndexVectorDim();
+    Axes components(vectorAxis < rankOf(indices), vectorAxis);
+    indices = b.flatten(indices,
+                        {otherAxes(rankOf(indices), vectorAxis), components});
+    Expr count = shapeOf(indices)[0];
+    if (axes.size() == 1 && window[axes[0]] == 1 && shapeOf(indices)[1] == 1)
+      return b.reshape(indices, count);
+    Shape shape = takeAxes(window, axes);
+    shape.insert(shape.begin(), count);
+    Cell row = fill(b, ConstantOp::create(b, DType::I64, 0.0), shape);
+    Cell inside = row == 0;
+    ArrayRef<int64_t> scattered = op.getScatterDimsToOperandDims();
+    for (auto [number, axis] : llvm::enumerate(axes)) {
+      Cell entry = iota(b, DType::I64, shape, static_cast<int64_t>(number) + 1);
+      if (int64_t at = llvm::find(scattered, axis) - scattered.begin();
+          at < std::ssize(scattered)) {
+        Value start = SliceOp::create(b, indices, Shape{0, at},
+                                      Shape{count, at + 1}, Axes());
+        entry =
+            entry +
+            toPosition({b, BroadcastInDimOp::create(b, b.reshape(start, count),
+                                                    shape, Axes{0})});
+      }
+      Cell extent = fill(shapeOf(op)[axis], entry);
+      inside = inside & (entry >= 0) & (entry < extent);
+      row = row * extent + entry;
+    }
+    return b.reshape(select(inside, row, -1).value(), product(shape));
+  }
+
+  Value expand(ScatterOp op) {
+    Value x = op.getX(), updates = op.getUpdates();
+    if (typeOf(updates).getElementCount() == 0)
+      return x;
+    ArrayRef<int64_t> inserted = op.getInsertedWindowDims(),
+                      windowAxes = op.getUpdateWindowDims();
+    Shape window = insertAxes(takeAxes(shapeOf(updates), windowAxes), inserted,
+                              Shape(inserted.size(), 1));
+    // The columns are the axes that every window covers in full.
+    std::array<Axes, 2> groups, ofUpdates{Axes{0}, Axes()};
+    for (int64_t axis = 0; axis < rankOf(x); ++axis) {
+      bool isColumn =
+          window[axis] == shapeOf(x)[axis] &&
+          !llvm::is_contained(op.getScatterDimsToOperandDims(), axis);
+      groups[isColumn].push_back(axis);
+      ofUpdates[isColumn].push_back(axis + 1);
+    }
+    Value rows = findRows(op, groups[0], window);
+    updates = b.flatten(
+        updates, {otherAxes(rankOf(updates), windowAxes), Axes(windowAxes)});
+    window.insert(window.begin(), shapeOf(updates)[0]);
+    StringRef combiner = op.getCombiner();
+    DType dtype =
+        combiner == "add" || combiner == "mul" ? widen(dtypeOf(x)) : dtypeOf(x);
+    updates =
+        b.convert(b.flatten(b.reshape(updates, window), ofUpdates), dtype);
+    Value result = b.convert(b.flatten(x, groups), dtype);
+
+    Expr count = shapeOf(rows)[0];
+    int64_t most = target.iterationLimit
+                       ? mostUpdatesInIteration * (target.iterationLimit - 1)
+                       : count.max();
+    for (int64_t first = 0; first < count.max(); first += most) {
+      auto part = [&](Value all) -> Value {
+        Shape low(rankOf(all), 0), high = low;
+        low[0] = -first;
+        high[0] = min(max(count - first, 0), most) + first - count;
+        return PadOp::create(b, all, Value(), low, high, Axes());
+      };
+      Value someRows = part(rows);
+      result = scatterRows(result, someRows, part(updates), combiner);
+    }
+    return b.unflatten(b.convert(result, dtypeOf(x)), groups, shapeOf(x));
+  }
+
+  ViewBuilder b;
+  const Target &target;
+};
+
+} // namespace
+
+void expandSequences(ProgramOp program, const Target &target) {
+  for (Operation &op : llvm::make_early_inc_range(*program.getBody())) {
+    if (!isa<CumSumOp, CumProdOp, CumMaxOp, CumMinOp, SortOp, ArgSortOp,
+             ScatterOp>(op))
+      continue;
+    Value result = op.getResult(0);
+    result.replaceAllUsesWith(
+        typeOf(result).getElementCount() == 0
+            ? ViewBuilder(&op).convert(op.getOperand(0), dtypeOf(result))
+            : Expander(&op, target).expand(&op));
+    op.erase();
+  }
+}
+
+} // namespace kiln

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from programs import DTYPES, assert_close, normal, wide
+
+ROWS = "update_window_dims=[1], inserted_window_dims=[0], scatter_dims_to_operand_dims=[0]"
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims"),
+    [((3, 1, 2), {}), ((2, 33, 5), {}), ((1, 70001, 1), {}), ((4, 777, 3), {777: "0..5000"})],
+)
+def test_scans(run, shape, dims):
+    x, i = normal("f32", *shape), normal("i32", *shape) | 1
+    text = "output a = cumsum(x, 1); output b = cummax(x, 1); "
+    total, top, product, low = run(
+        text + "output c = cumprod(i, 1); output d = cummin(i, 1)", dims, x=x, i=i
+    )
+    assert_close(total, wide(x).cumsum(1), 2, np.abs(wide(x)).cumsum(1))
+    assert np.array_equal(top, np.maximum.accumulate(x, 1))
+    assert np.array_equal(product, i.cumprod(1, dtype=np.int32))
+    assert np.array_equal(low, np.minimum.accumulate(i, 1))
+
+
+def test_a_scan_of_halves_accumulates_in_f32(run):
+    y = run("output y = cumsum(x, 0)", x=np.ones(5000, np.float16))
+    assert np.array_equal(y, np.arange(1, 5001).astype(np.float16))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "dims"),
+    [
+        ("f32", (1, 1), {}),
+        ("f32", (300, 5), {}),
+        ("f16", (3, 1000), {}),
+        ("i8", (2, 3000), {}),
+        ("f32", (1, 70001), {}),
+        ("f64", (2, 131), {131: "0..300"}),
+        ("i64", (2, 2500), {2500: "1..3000"}),
+    ],
+)
+def test_sorts(run, dtype, shape, dims):
+    x = normal(dtype, *shape)
+    if dtype[0] == "f" and shape[1] > 4:
+        x[:, :5] = [np.nan, 0.0, -np.inf, -0.0, -np.nan]
+    ordered, order = run("output a = sort(x); output b = argsort(x)", dims, x=x)
+    assert np.array_equal(ordered, np.sort(x), equal_nan=True)
+    assert np.array_equal(order, np.argsort(x, kind="stable"))
+
+
+def test_top_k_takes_the_first_of_equal_entries(run):
+    x = normal("i32", 200, 7)
+    values, places = run("v, p = top_k(x, 9, axis=0); output a = v; output b = p", x=x)
+    assert np.array_equal(places, np.argsort(-x, 0, kind="stable")[:9])
+    assert np.array_equal(values, np.take_along_axis(x, places, 0))
+
+
+@pytest.mark.parametrize("combiner", ["add", "max", "replace"])
+@pytest.mark.parametrize(("rows", "width", "count"), [(5, 3, 4), (1000, 70, 300)])
+def test_scatter_combines_in_order_and_drops_what_is_outside(run, combiner, rows, width, count):
+    x, updates = normal("f32", rows, width), normal("f32", count, width)
+    at = np.random.default_rng(0).integers(-2, rows + 2, count)
+    at[:2] = [2**40, at[2]]
+    text = f'output y = scatter(x, at, u, {ROWS}, index_vector_dim=1, combiner="{combiner}")'
+    y = run(text, x=x, at=at, u=updates)
+    combine = {"add": np.add, "max": np.maximum, "replace": lambda _, new: new}[combiner]
+    for row, update in zip(at, updates, strict=True):
+        if 0 <= row < rows:
+            x[row] = combine(x[row], update)
+    assert np.array_equal(y, x)
+
+
+def test_scatter_takes_many_updates_of_one_element(run):
+    at = np.where(np.arange(70001) % 100 == 0, 0, 2).astype(DTYPES["u8"])
+    text = "output y = scatter([0, 0, 0], at, iota(i64, at.shape), [], [0], [0], 1)"
+    assert np.array_equal(run(text, at=at), np.bincount(at, np.arange(70001)))
+
+
+def test_scatter_clips_windows_element_by_element(run):
+    at = np.array([[-1, 2], [3, -1]], np.int32)
+    updates = np.arange(1, 13, dtype=np.float16).reshape(2, 2, 3)
+    text = "output y = scatter(x, at, u, [1, 2], [], [0, 1], 1)"
+    y = run(text, x=np.zeros((4, 4), np.float16), at=at, u=updates)
+    assert y.tolist() == [[0, 0, 4, 5], [0] * 4, [0] * 4, [8, 9, 0, 0]]
