@@ -56,6 +56,12 @@ std::unique_ptr<llvm::Module> lowerForPTX(mlir::ModuleOp kernel, int threads,
     argument.addAttr(llvm::Attribute::get(context, "nvvm.grid_constant"));
     entry.addFnAttr("nvvm.minctasm", "1");
   }
+  // Inline PTX may need a whole warp, so no branch may get a copy of its own.
+  entry.setConvergent();
+  for (llvm::Instruction &instruction : instructions(entry))
+    if (auto *call = dyn_cast<llvm::CallInst>(&instruction);
+        call && call->isInlineAsm())
+      call->setConvergent();
   LLVMBackEnd(target.device).optimize(*module);
   roundInPairs(entry);
   return module;
