@@ -95,6 +95,15 @@ static bool followsFromOperands(const Expr &others, const Expr &scale,
       with(others * d, (atom.lhs - (grows ? d - 1 : 0)) * scale) + (d - 1));
 }
 
+static int heightOf(const Atom &atom) {
+  int below = 0;
+  for (const Expr *operand : {&atom.lhs, &atom.rhs})
+    for (const Term &term : operand->terms())
+      for (const auto &factor : term.factors)
+        below = std::max(below, heightOf(*factor));
+  return below + 1;
+}
+
 bool isNonNegative(const Expr &expr) {
   if (expr.min() >= 0 || expr.max() < 0)
     return expr.min() >= 0;
@@ -108,16 +117,20 @@ bool isNonNegative(const Expr &expr) {
   if (depth == mostAtomsOpened)
     return false;
   llvm::SaveAndRestore deeper(depth, depth + 1);
+  // An atom may hold others, which then cancel, so the deepest goes first.
+  std::shared_ptr<const Atom> deepest;
   for (const Term &term : least.terms())
-    for (const auto &atom : term.factors) {
-      if (atom->isVariable() || atom->kind == Atom::Mod ||
-          (atom->kind == Atom::FloorDiv && !atom->rhs.isConstant()))
-        continue;
-      auto [scale, others] = dividePolynomials(least, Expr(atom));
-      if (bool grows = scale.min() >= 0; grows || scale.max() <= 0)
-        return followsFromOperands(others, scale, grows, *atom);
-    }
-  return false;
+    for (const auto &atom : term.factors)
+      if (!atom->isVariable() && atom->kind != Atom::Mod &&
+          (atom->kind != Atom::FloorDiv || atom->rhs.isConstant()) &&
+          (!deepest || heightOf(*atom) > heightOf(*deepest)))
+        deepest = atom;
+  if (!deepest)
+    return false;
+  auto [scale, others] = dividePolynomials(least, Expr(deepest));
+  bool grows = scale.min() >= 0;
+  return (grows || scale.max() <= 0) &&
+         followsFromOperands(others, scale, grows, *deepest);
 }
 
 } // namespace kiln

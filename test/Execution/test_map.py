@@ -67,3 +67,9 @@ def test_tanh_is_within_two_ulp(run):
     assert (errors / np.spacing(np.abs(expected).astype(np.float32))).max() <= (
         3 if run.target == "vulkan" else 2
     )
+
+
+def test_a_narrowing_store_of_one_last_lane_leaves_its_neighbour_alone(run):
+    x, y = normal("i32", 33, 33), normal("i32", 33, 33, seed=1)
+    text = "t = transpose(x, [1, 0]); output narrow = convert(t, to=u16); output z = t / y"
+    assert np.array_equal(run(text, x=x, y=y)[0], x.T.astype(np.uint16))

@@ -1,4 +1,7 @@
 #include "kiln/Target/LLVM.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -49,6 +52,32 @@ LLVMBackEnd::LLVMBackEnd(const Target::Processor &processor) {
       triple, processor.cpu, processor.features, options, llvm::Reloc::PIC_));
 }
 
+/// LLVM 22 turns a masked store of one known lane into a scalar store itself,
+/// but with AVX-512 it then forgets a truncation, and writes too many bytes.
+static void unmaskLoneLanes(llvm::Function &function) {
+  for (llvm::Instruction &instruction :
+       llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto *store = dyn_cast<llvm::IntrinsicInst>(&instruction);
+    if (!store || store->getIntrinsicID() != llvm::Intrinsic::masked_store)
+      continue;
+    auto *mask = dyn_cast<llvm::ConstantVector>(store->getArgOperand(2));
+    if (!mask)
+      continue;
+    auto lanes = llvm::filter_to_vector(
+        llvm::seq(mask->getNumOperands()),
+        [&](unsigned lane) { return mask->getOperand(lane)->isOneValue(); });
+    if (lanes.size() != 1)
+      continue;
+    llvm::IRBuilder<> b(store);
+    llvm::Value *element =
+        b.CreateExtractElement(store->getArgOperand(0), lanes[0]);
+    b.CreateStore(element,
+                  b.CreateConstGEP1_64(element->getType(),
+                                       store->getArgOperand(1), lanes[0]));
+    store->eraseFromParent();
+  }
+}
+
 // Kernels arrive tiled, unrolled and vectorised, so all that is left is to
 // tidy them and to hoist what loops do not change.
 void LLVMBackEnd::optimize(llvm::Module &module) const {
@@ -84,6 +113,7 @@ void LLVMBackEnd::optimize(llvm::Module &module) const {
   passes.addPass(
       llvm::createModuleToFunctionPassAdaptor(std::move(functionPasses)));
   passes.run(module, moduleAnalyses);
+  llvm::for_each(module, unmaskLoneLanes);
 }
 
 std::string LLVMBackEnd::emit(llvm::Module &module,
