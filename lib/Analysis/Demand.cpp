@@ -41,13 +41,16 @@ llvm::DenseSet<Operation *> findInexactOps(BlueprintOp blueprint) {
       inexact.insert(&op);
   }
   // A division by a constant errs so little that it can even feed a cheap
-  // exponential, as it does when it scales the scores of an attention.
+  // exponential, as in an attention, or the erf of a half-precision GELU.
+  bool endsNarrow = llvm::all_of(blueprint.getYielded(),
+                                 [](Value x) { return isHalf(dtypeOf(x)); });
   llvm::DenseSet<Operation *> exponents;
   auto endsInCheapExp = [&](Operation *user) {
-    return isa<ExpOp>(user) ? inexact.contains(user)
-                            : exponents.contains(user) &&
-                                  isa<AddOp, SubOp, MulOp, FmaOp, TanhOp,
-                                      SelectOp, ReduceMaxOp, ViewOp>(user);
+    return isa<ExpOp>(user)   ? inexact.contains(user)
+           : isa<ErfOp>(user) ? endsNarrow
+                              : exponents.contains(user) &&
+                                    isa<AddOp, SubOp, MulOp, FmaOp, TanhOp,
+                                        SelectOp, ReduceMaxOp, ViewOp>(user);
   };
   for (Operation &op : llvm::reverse(ops))
     if (llvm::all_of(op.getUsers(), endsInCheapExp))

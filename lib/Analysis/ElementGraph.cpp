@@ -26,6 +26,13 @@ uint64_t identityOf(Combiner combiner, DType dtype) {
   return greatest ? ~least & llvm::maskTrailingOnes<uint64_t>(bits) : least;
 }
 
+Index freshIndex(StringRef name, ArrayRef<Expr> shape) {
+  Index index;
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    index.push_back(Expr::index(format("{0}{1}", name, axis), extent));
+  return index;
+}
+
 const Node *ElementGraph::dataOf(const Expr &variable) const {
   auto found = data.find(variable);
   return found == data.end() ? nullptr : found->second;

@@ -18,9 +18,7 @@ std::optional<AxisRoles> findMatrixRoles(Operation *op) {
   if (!isAnchor(op) || !hasTag<Tag::MatMul>(op))
     return std::nullopt;
   auto contraction = cast<ReductionOp>(op);
-  Index index;
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(op->getResult(0))))
-    index.push_back(Expr::index(format("i{0}", axis), extent));
+  Index index = freshIndex("i", shapeOf(op->getResult(0)));
   Shape reduced = contraction.getReducedShape();
   Sources factors = contraction.getFactors(
       index, delinearize(Expr::index("k", product(reduced)), reduced));

@@ -41,18 +41,6 @@ Mask maskOf(const Node *test, const Expr &whereTrue, bool outcome) {
   return {test, outcome, outcome ? whereTrue : whereTrue * -1 - 1};
 }
 
-Masks fromComparison(const Node *test, bool outcome) {
-  StringRef direction = test->op()->getAttrOfType<mlir::StringAttr>("dir");
-  std::optional<Expr> a = asIndex(test->operands[0], 0),
-                      b = asIndex(test->operands[1], 0);
-  if (!a || !b || direction == "eq" || direction == "ne")
-    return {};
-  return {maskOf(test,
-                 (direction.starts_with("g") ? *a - *b : *b - *a) -
-                     direction.ends_with("t"),
-                 outcome)};
-}
-
 /// Conditions without which `node` has the value that is stored as `bits`.
 Masks findUnless(const Node *node, uint64_t bits, int depth) {
   auto operand = [&](size_t number, uint64_t wanted) {
@@ -84,8 +72,8 @@ Masks findUnless(const Node *node, uint64_t bits, int depth) {
                 : Masks();
   }
   if (node->dtype == DType::Bool) {
-    if (isa<CompareOp>(op))
-      return fromComparison(node, !bits);
+    if (std::optional<Expr> condition = conditionOf(node))
+      return {maskOf(node, *condition, !bits)};
     if (isa<NotOp>(op))
       return operand(0, !bits);
     return (bits ? isa<OrOp>(op) : isa<AndOp>(op))
@@ -104,6 +92,19 @@ Masks findUnless(const Node *node, uint64_t bits, int depth) {
 }
 
 } // namespace
+
+std::optional<Expr> conditionOf(const Node *test) {
+  auto compare = dyn_cast<CompareOp>(test->op());
+  if (!compare)
+    return std::nullopt;
+  StringRef direction = compare.getDir();
+  std::optional<Expr> a = asIndex(test->operands[0], 0),
+                      b = asIndex(test->operands[1], 0);
+  if (!a || !b || direction == "eq" || direction == "ne")
+    return std::nullopt;
+  return (direction.starts_with("g") ? *a - *b : *b - *a) -
+         direction.ends_with("t");
+}
 
 SmallVector<Mask> findMasks(const Frame &frame) {
   const Stream &stream = frame.stream;

@@ -10,13 +10,6 @@ namespace {
 
 using Indices = llvm::DenseMap<Value, Index>;
 
-Index freshIndex(StringRef name, ArrayRef<Expr> shape) {
-  Index index;
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    index.push_back(Expr::index(format("{0}{1}", name, axis), extent));
-  return index;
-}
-
 /// The element of the result that `operand`'s element `at` goes into. Axes that
 /// only the other operand has are spread over `column`.
 Index followReduction(ReductionOp op, Value operand, ArrayRef<Expr> at,

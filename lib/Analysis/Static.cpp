@@ -34,6 +34,10 @@ llvm::DenseSet<Value> findStaticValues(ProgramOp program) {
   return values;
 }
 
+bool isStored(Value tensor) {
+  return llvm::isa_and_present<WeightOp, ConstantOp>(tensor.getDefiningOp());
+}
+
 ConstantOp findSplat(Value x) {
   while (isa_and_present<BroadcastInDimOp, ReshapeOp>(x.getDefiningOp()))
     x = x.getDefiningOp()->getOperand(0);

@@ -1,14 +1,18 @@
 #include "Evaluator.h"
 
 #include "kiln/Analysis/Demand.h"
+#include "kiln/Analysis/Static.h"
 
 namespace kiln {
 
 Evaluator::Evaluator(Emitter &e, BlueprintOp blueprint, const Frame &frame)
     : e(e), frame(frame), indices(e), buffers(e, indices),
       inexact(findInexactOps(blueprint)) {
-  for (Value input : blueprint.getInputs())
+  for (Value input : blueprint.getInputs()) {
+    if (isStored(input))
+      weights.insert(static_cast<int>(arrays.size()));
     arrays.push_back({e.addBuffer(false), storageTypeOf(dtypeOf(input))});
+  }
   for (Value output : blueprint.getOutputs())
     arrays.push_back({e.addBuffer(true), storageTypeOf(dtypeOf(output))});
   for (const Expr &dim : blueprint->getParentOfType<ProgramOp>().getDims())

@@ -49,6 +49,9 @@ public:
   /// The number of a buffer among the inputs, then the outputs.
   static int bufferOf(const Node &load);
   int bufferOf(const Store &store) const;
+  bool isWeight(const Node &load) const {
+    return weights.contains(bufferOf(load));
+  }
 
   Emitter &e;
   const Frame &frame;
@@ -70,6 +73,7 @@ private:
              function_ref<Val()> emit);
 
   SmallVector<Array> arrays;
+  std::set<int> weights;
   llvm::DenseSet<Operation *> inexact;
   std::map<Key, Val> values;
   std::map<std::pair<int, Index>, Val> loads;

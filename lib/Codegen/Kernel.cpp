@@ -26,8 +26,8 @@ EmittedKernel emitKernel(StringRef name, BlueprintOp blueprint,
       findFrame(blueprint, schedule.roles ? &*schedule.roles : nullptr);
   Emitter e(*blueprint.getContext(), target, name);
   Evaluator evaluator(e, blueprint, *frame);
-  // The wgmma engine has work that it can do before it waits.
-  if (!schedule.usesWarpgroups())
+  // These two have work that they can do before they wait.
+  if (!schedule.usesWarpgroups() && frame->kind != Frame::Reduce)
     e.awaitEarlierKernels();
   Launch launch = emitBody(evaluator, schedule);
   launch.sharedBytes = e.sharedBytes();

@@ -43,6 +43,10 @@ public:
   void run() {
     share.rows.forEach(indices, [&](ArrayRef<Position> positions) {
       Points rows = cross(share.origin, frame.row, positions);
+      if (e.target().earlyLaunch) {
+        loadWeights(rows);
+        e.awaitEarlierKernels();
+      }
       for (size_t number = 0; number < sweeps.size(); ++number)
         reduce(number, rows);
       if (!wideStores.empty()) {
@@ -65,6 +69,21 @@ public:
 private:
   bool isAnchor(const Node *node) const {
     return llvm::is_contained(frame.anchors, node);
+  }
+
+  /// No kernel writes a weight, so a short kernel reads its own while the one
+  /// before it still runs.
+  void loadWeights(ArrayRef<Point> rows) {
+    if (!schedule.column.resident ||
+        frame.row.extent.max() * frame.column.extent.max() > 1 << 22)
+      return;
+    share.columns.forEach(indices, [&](ArrayRef<Position> columns) {
+      for (const Node *node : collectNodes(frame.storedNodes()))
+        if (node->kind == Node::Load && node->indices.empty() &&
+            evaluator.isWeight(*node))
+          for (const Point &point : cross(rows, frame.column, columns))
+            evaluator.hoist(node, point);
+    });
   }
 
   /// What a sweep evaluates for each column.

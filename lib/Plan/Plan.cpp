@@ -3,6 +3,7 @@
 #include "Workspace.h"
 #include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/Kind.h"
+#include "kiln/Analysis/Static.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <map>
@@ -24,10 +25,6 @@ bool Plan::measures(const Expr &dim) const {
   return llvm::any_of(parts, [&](const Part &part) {
     return part.dim && dims[*part.dim] == dim;
   });
-}
-
-static bool isStored(Value tensor) {
-  return llvm::isa_and_present<WeightOp, ConstantOp>(tensor.getDefiningOp());
 }
 
 /// Equal for blueprints that one kernel can serve. Names, attributes and types

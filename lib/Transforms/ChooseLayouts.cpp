@@ -100,6 +100,25 @@ static void packForRegisters(DotGeneralOp dot, int width) {
                   shapeOf(dot.getB())));
 }
 
+void layOutVectorWeights(ProgramOp program) {
+  llvm::DenseSet<Value> known = findStaticValues(program);
+  for (DotGeneralOp dot : program.getOps<DotGeneralOp>()) {
+    if (!isAnchor(dot) || findMatrixRoles(dot) || known.contains(dot))
+      continue;
+    ViewBuilder b(dot);
+    for (int side : {0, 1}) {
+      Value factor = dot->getOperand(side);
+      std::array<Axes, 3> groups = groupAxesOf(dot, side);
+      if (known.contains(factor) &&
+          product(takeAxes(shapeOf(factor), groups[1])) != 1 &&
+          product(takeAxes(shapeOf(factor), groups[2])).max() >= 128)
+        dot->setOperand(
+            side, store(b, factor,
+                        {{groups.begin(), groups.end()}, shapeOf(factor)}));
+    }
+  }
+}
+
 void chooseLayouts(ProgramOp program, const Target &target) {
   llvm::DenseSet<Value> known = findStaticValues(program);
   Streams streams = findStreams(program, target);

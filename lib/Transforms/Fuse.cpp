@@ -28,6 +28,31 @@ llvm::SetVector<Value> inputsOf(ArrayRef<Operation *> ops) {
   return inputs;
 }
 
+/// Puts what follows from no input just before its first use. A constant that
+/// layers share would otherwise tell the first layer's kernel from the rest.
+SmallVector<Operation *> deferConstants(ArrayRef<Operation *> ops) {
+  llvm::DenseSet<Operation *> waiting;
+  SmallVector<Operation *> ordered;
+  auto place = [&](auto &self, Operation *op) -> void {
+    for (Value operand : op->getOperands())
+      if (waiting.erase(operand.getDefiningOp()))
+        self(self, operand.getDefiningOp());
+    ordered.push_back(op);
+  };
+  for (Operation *op : ops) {
+    if (!isa<ReductionOp>(op) && llvm::all_of(op->getOperands(), [&](Value x) {
+          return waiting.contains(x.getDefiningOp());
+        }))
+      waiting.insert(op);
+    else
+      place(place, op);
+  }
+  for (Operation *op : ops)
+    if (waiting.erase(op))
+      place(place, op);
+  return ordered;
+}
+
 /// A group is known by its position; one that has been merged away is empty.
 class Fuser {
 public:
@@ -178,7 +203,8 @@ private:
 
   void makeBlueprint(OpBuilder &builder, size_t position,
                      llvm::DenseMap<Value, Value> &stored) {
-    const Group &group = groups[position];
+    Group &group = groups[position];
+    group.ops = deferConstants(group.ops);
     SmallVector<Value> results = resultsOf(group.roots, position);
     llvm::SetVector<Value> inputs = inputsOf(group.ops);
     auto operands = llvm::map_to_vector(

@@ -114,7 +114,10 @@ private:
   }
 
   bool isWorthRecomputing(Operation *op, ArrayRef<Use> uses) {
-    if (isFreeToCopy(op))
+    // However many layers share a mask, it is never stored at its full size.
+    if (isFreeToCopy(op) ||
+        (isa<BroadcastInDimOp>(op) &&
+         sizeOf(op->getOperand(0)) < sizeOf(op->getResult(0))))
       return true;
     if (uses.size() > mostUses || llvm::any_of(uses, [&](const Use &use) {
           return groups[use.group].ops.size() >= mostOpsInKernel;

@@ -1,6 +1,7 @@
 // Products of one tensor with several weights, as an attention's queries, keys
-// and values are, become one product with the weights side by side. A bias and
-// a constant factor come along, so that they stay in its epilogue.
+// and values are, become one product with the weights side by side. A bias,
+// conversions and constant factors come along, so that they stay in its
+// epilogue.
 #include "Views.h"
 #include "kiln/Analysis/Frame.h"
 #include "kiln/Analysis/Static.h"
@@ -13,8 +14,13 @@ struct Sibling {
   DotGeneralOp dot;
   /// The product, with its bias if it has one.
   Value result, bias;
-  /// A product with a constant, after views that rearrange.
-  MulOp scaling;
+  /// The conversions and products with a constant that follow, among views that
+  /// rearrange.
+  SmallVector<Operation *> steps;
+
+  DType dtypeAfter(size_t count) const {
+    return dtypeOf(count ? steps[count - 1]->getResult(0) : result);
+  }
 };
 
 Operation *soleUser(Value value) {
@@ -25,6 +31,26 @@ Value pastRearrangements(Value value) {
   while (isa_and_present<ReshapeOp, TransposeOp>(soleUser(value)))
     value = soleUser(value)->getResult(0);
   return value;
+}
+
+bool isStep(Operation *op) {
+  return isa_and_present<ConvertOp>(op) ||
+         (isa_and_present<MulOp>(op) && findSplat(op->getOperand(1)));
+}
+
+/// Whether taking all the steps of `longest`, with factors of 1 past its own,
+/// changes nothing for `sibling`.
+bool canFollow(const Sibling &sibling, const Sibling &longest) {
+  DType last = sibling.dtypeAfter(sibling.steps.size());
+  for (auto [number, step] : llvm::enumerate(longest.steps)) {
+    DType dtype = longest.dtypeAfter(number + 1);
+    if (number < sibling.steps.size()
+            ? sibling.steps[number]->getName() != step->getName() ||
+                  sibling.dtypeAfter(number + 1) != dtype
+            : dtype != last && dtype != widen(last))
+      return false;
+  }
+  return longest.dtypeAfter(longest.steps.size()) == last;
 }
 
 /// Nothing if a merge would take other work out of the product's epilogue.
@@ -46,10 +72,9 @@ std::optional<Sibling> describe(DotGeneralOp dot,
     sibling.bias = view.getX();
   }
   Value end = pastRearrangements(sibling.result);
-  if (auto mul = dyn_cast_if_present<MulOp>(soleUser(end));
-      mul && findSplat(mul.getB())) {
-    sibling.scaling = mul;
-    end = pastRearrangements(mul);
+  while (isStep(soleUser(end))) {
+    sibling.steps.push_back(soleUser(end));
+    end = pastRearrangements(soleUser(end)->getResult(0));
   }
   if (isa_and_present<ElementwiseOp>(soleUser(end)) ||
       llvm::any_of(end.getUsers(), llvm::IsaPred<OutputOp>))
@@ -67,11 +92,13 @@ void hoist(Value value, Operation *place) {
   op->moveBefore(place);
 }
 
-Value joinScalings(ViewBuilder &b, ArrayRef<Sibling> siblings, DType dtype) {
+Value joinScalings(ViewBuilder &b, ArrayRef<Sibling> siblings, size_t step,
+                   DType dtype) {
   SmallVector<char> bytes;
   for (Sibling sibling : siblings) {
-    ArrayRef<char> one = (sibling.scaling ? findSplat(sibling.scaling.getB())
-                                          : ConstantOp::create(b, dtype, 1.0))
+    ArrayRef<char> one = (step < sibling.steps.size()
+                              ? findSplat(sibling.steps[step]->getOperand(1))
+                              : ConstantOp::create(b, dtype, 1.0))
                              .getBytes();
     for (int64_t n = shapeOf(sibling.dot).back().constant(); n > 0; --n)
       llvm::append_range(bytes, one);
@@ -80,7 +107,23 @@ Value joinScalings(ViewBuilder &b, ArrayRef<Sibling> siblings, DType dtype) {
                             bytes);
 }
 
-void merge(ArrayRef<Sibling> siblings) {
+/// Leaves only the views between `sibling.result` and its last step, which then
+/// start from `finished`.
+void skipSteps(const Sibling &sibling, Value finished) {
+  Value value = sibling.result;
+  value.replaceAllUsesWith(finished);
+  value = finished;
+  for (Operation *step : sibling.steps) {
+    while (soleUser(value) != step) {
+      value = soleUser(value)->getResult(0);
+      value.setType(typeOf(finished).with(shapeOf(value)));
+    }
+    step->getResult(0).replaceAllUsesWith(value);
+    step->erase();
+  }
+}
+
+void merge(ArrayRef<Sibling> siblings, const Sibling &longest) {
   DotGeneralOp first = siblings.front().dot;
   ViewBuilder b(first);
   Axes rows = otherAxes(rankOf(first) - 1, {});
@@ -104,18 +147,18 @@ void merge(ArrayRef<Sibling> siblings) {
   };
   if (!biases.empty())
     all = AddOp::create(b, all, spread(join(biases, 0)));
-  if (llvm::any_of(siblings, [](const Sibling &s) { return s.scaling; }))
-    all =
-        MulOp::create(b, all, spread(joinScalings(b, siblings, dtypeOf(all))));
+  for (auto [number, step] : llvm::enumerate(longest.steps))
+    all = isa<ConvertOp>(step)
+              ? b.convert(all, longest.dtypeAfter(number + 1))
+              : MulOp::create(
+                    b, all,
+                    spread(joinScalings(b, siblings, number, dtypeOf(all))));
 
   Shape starts(rankOf(all), 0), limits = shapeOf(all);
   for (Sibling sibling : siblings) {
     limits.back() = starts.back() + shapeOf(sibling.dot).back();
-    sibling.result.replaceAllUsesWith(
-        SliceOp::create(b, all, starts, limits, Axes()));
+    skipSteps(sibling, SliceOp::create(b, all, starts, limits, Axes()));
     starts.back() = limits.back();
-    if (sibling.scaling)
-      sibling.scaling.replaceAllUsesWith(sibling.scaling.getA());
   }
 }
 
@@ -130,9 +173,15 @@ void mergeSiblings(ProgramOp program) {
     if (std::optional<Sibling> sibling = describe(dot, known))
       families[{dot.getA(), dot->getAttrDictionary(), !sibling->bias}]
           .push_back(*sibling);
-  for (const auto &[key, siblings] : families)
+  for (auto &[key, siblings] : families) {
+    Sibling longest = *llvm::max_element(siblings, [](auto &a, auto &b) {
+      return a.steps.size() < b.steps.size();
+    });
+    llvm::erase_if(siblings,
+                   [&](const Sibling &s) { return !canFollow(s, longest); });
     if (siblings.size() > 1)
-      merge(siblings);
+      merge(siblings, longest);
+  }
   removeDeadOps(program);
 }
 

@@ -18,9 +18,11 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
   simplify(program), done("simplify");
   if (options.contractFma)
     contractFma(program), done("contract-fma");
+  sinkBroadcasts(program), done("sink-broadcasts");
   mergeSiblings(program), done("merge-siblings");
   delayNormalization(program), done("delay-normalization");
   mergeMoments(program, target), done("merge-moments");
+  layOutVectorWeights(program), done("lay-out-vector-weights");
   splitReductions(program, target), done("split-reductions");
   chooseLayouts(program, target), done("choose-layouts");
   simplify(program), done("simplify");

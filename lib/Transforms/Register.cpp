@@ -53,6 +53,8 @@ void registerPasses() {
   add<chooseLayouts>("choose-layouts");
   add<onAnyTarget<foldWeights>>("fold-weights");
   add<splitReductions>("split-reductions");
+  add<onAnyTarget<sinkBroadcasts>>("sink-broadcasts");
+  add<onAnyTarget<layOutVectorWeights>>("lay-out-vector-weights");
   add<onAnyTarget<mergeSiblings>>("merge-siblings");
   add<onAnyTarget<delayNormalization>>("delay-normalization");
   add<mergeMoments>("merge-moments");

@@ -1,4 +1,5 @@
 #include "Views.h"
+#include "kiln/Analysis/ElementGraph.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
@@ -9,9 +10,7 @@ namespace kiln {
 /// The operand that `view` gives back unchanged, if there is one.
 static Value findIdentity(ViewOp view) {
   Value result = view->getResult(0);
-  Index index;
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(result)))
-    index.push_back(Expr::index(format("i{0}", axis), extent));
+  Index index = freshIndex("i", shapeOf(result));
   auto read = [](Value, ArrayRef<Expr>, const Expr &last) {
     return Expr::index("data", last + 1);
   };

@@ -72,15 +72,25 @@ Value behindViews(Value value) {
   return value;
 }
 
-bool isConstantAlong(Value x, ArrayRef<int64_t> axes) {
-  Index index;
-  for (auto [axis, extent] : llvm::enumerate(shapeOf(x)))
-    index.push_back(Expr::index(format("i{0}", axis), extent));
-  ElementGraph graph([](Operation *op) { return isa<ViewOp>(op); });
-  const Node *node = graph.get(x, index);
-  return llvm::all_of(axes, [&](int64_t axis) {
-    return shapeOf(x)[axis].min() > 0 && !node->uses(index[axis]);
+Axes findConstantAxes(Value x) {
+  // A chain of views may be as long as the program.
+  int budget = 32;
+  ElementGraph graph([&](Operation *op) {
+    return isa<ViewOp, GeneratorOp>(op) && --budget > 0;
   });
+  Index index = freshIndex("i", shapeOf(x));
+  const Node *node = graph.get(x, index);
+  Axes axes;
+  for (auto [axis, variable] : llvm::enumerate(index))
+    if (shapeOf(x)[axis].min() > 0 && !node->uses(variable))
+      axes.push_back(static_cast<int64_t>(axis));
+  return axes;
+}
+
+bool isConstantAlong(Value x, ArrayRef<int64_t> axes) {
+  Axes constant = findConstantAxes(x);
+  return llvm::all_of(
+      axes, [&](int64_t axis) { return llvm::is_contained(constant, axis); });
 }
 
 bool isSplatOf(Value x, double value) {

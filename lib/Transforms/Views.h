@@ -50,8 +50,8 @@ struct AlignedLayout {
 
 /// What `value` is a view of, by way of views that have one operand.
 Value behindViews(Value value);
-/// Whether views show that `x` is the same all along `axes`, none of them
-/// empty.
+/// The axes, none of them empty, along which views show that `x` is the same.
+Axes findConstantAxes(Value x);
 bool isConstantAlong(Value x, ArrayRef<int64_t> axes);
 
 /// Whether `x` is a float tensor that has this value throughout.

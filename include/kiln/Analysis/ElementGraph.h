@@ -89,6 +89,9 @@ private:
   std::map<Expr, const Node *> data;
 };
 
+/// A variable for each axis, called `name` and the axis's number.
+Index freshIndex(StringRef name, ArrayRef<Expr> shape);
+
 /// `roots` and all that they depend on, operands first. Nothing below a node
 /// for which `stopAt` is true is listed on its account.
 SmallVector<const Node *>

@@ -16,6 +16,10 @@ struct Mask {
   Expr condition;
 };
 
+/// If the Apply node `test` compares indices: it is true where this is not
+/// negative.
+std::optional<Expr> conditionOf(const Node *test);
+
 /// Wherever one of these conditions is negative, every reduction along the
 /// column takes in its identity. Each is linear in the row and the column.
 SmallVector<Mask> findMasks(const Frame &frame);

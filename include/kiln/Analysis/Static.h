@@ -10,6 +10,9 @@ namespace kiln {
 /// them alone.
 llvm::DenseSet<Value> findStaticValues(ProgramOp program);
 
+/// Whether `tensor` lies among the weights, where no kernel writes.
+bool isStored(Value tensor);
+
 /// The constant whose one value `x` has throughout, if there is one.
 ConstantOp findSplat(Value x);
 

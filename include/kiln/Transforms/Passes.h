@@ -26,6 +26,9 @@ void simplify(ProgramOp program);
 /// product.
 void contractFma(ProgramOp program);
 
+/// Computes an elementwise op just once along the axes that only repeat.
+void sinkBroadcasts(ProgramOp program);
+
 /// Joins products of one tensor with several weights.
 void mergeSiblings(ProgramOp program);
 
@@ -34,6 +37,10 @@ void delayNormalization(ProgramOp program);
 
 /// Makes a long mean and its variance read their tensor once.
 void mergeMoments(ProgramOp program, const Target &target);
+
+/// Stores each weight that multiplies a vector with its depth last, so that it
+/// is read in order.
+void layOutVectorWeights(ProgramOp program);
 
 /// Splits in two each reduction that has too few results to fill the target.
 void splitReductions(ProgramOp program, const Target &target);

@@ -30,6 +30,28 @@ Outbox::Outbox(Crew &crew, ArrayRef<Store> stores, const Node *sum,
     else
       direct.push_back(store);
   }
+  for (const Node *node :
+       collectNodes(evaluator.frame.storedNodes(), [&](const Node *part) {
+         return part->kind == Node::Reduce;
+       })) {
+    if (node->kind != Node::Load || !node->indices.empty() || !read.empty() ||
+        typeOf(node->tensor).getByteCount().max() < 1 << 20)
+      continue;
+    std::optional<Grid> grid =
+        findGrid(node->expr, node->dtype, across, evaluator.frame.row);
+    if (grid && grid->levels[0].coordinate == across.variable)
+      read.emplace_back(node->dtype,
+                        Copier(evaluator, crew.launch,
+                               Evaluator::bufferOf(*node), node->dtype, *grid,
+                               crew.tiling.blockRows));
+  }
+}
+
+void Outbox::prefetch(const Corner &corner) const {
+  for (const auto &[dtype, copier] : read)
+    for (int64_t first = 0; first < columns; first += rowBytes / bytesOf(dtype))
+      copier.prefetch(corner.origin.with(evaluator.frame.row, {corner.row})
+                          .with(across, {corner.column + first}));
 }
 
 void Outbox::send(const Copied &what, const Point &at, ArrayRef<Point> points,

@@ -13,6 +13,9 @@ public:
   Outbox(Crew &crew, ArrayRef<Store> stores, const Node *sum,
          const Axis &across, int64_t columns);
 
+  /// Has the producer ask for what the epilogue reads for each element, as a
+  /// residual, so that the consumers find it in the L2 cache.
+  void prefetch(const Corner &corner) const;
   /// `pairs` are the consumer thread's sums.
   void store(const Corner &corner, ArrayRef<Val> pairs) const;
 
@@ -33,6 +36,7 @@ private:
   Val memory;
   SmallVector<Copied, 1> copied;
   SmallVector<Store, 1> direct;
+  SmallVector<std::pair<DType, Copier>, 1> read;
 };
 
 } // namespace kiln::hopper

@@ -14,7 +14,9 @@ Launch emitWarpgroupTiles(Evaluator &evaluator, const Tiling &tiling) {
                         tiling.columns);
   auto produce = [&] {
     evaluator.indices.forEach(crew.countRounds(), [&](const Expr &round) {
-      product.produce(round, crew.locateRound(round));
+      hopper::Corner corner = crew.locateRound(round);
+      product.produce(round, corner);
+      outbox.prefetch(corner);
     });
   };
   auto consume = [&] {

@@ -3,6 +3,17 @@
 
 namespace kiln::elementary {
 
+/// With the rounded inverse, one correction rounds a quotient correctly unless
+/// something overflows or underflows (Brisebarre, Muller and Raina, 2004).
+static Val divideByShared(Val a, Val b) {
+  double far = std::ldexp(1, Format(b).bias / 3);
+  Val inverse = 1 / b, rough = a * inverse;
+  return patch(fma(fma(-rough, b, a), inverse, rough),
+               isOutside(abs(a), 1 / far, far) |
+                   isOutside(abs(b), 1 / far, far),
+               [&] { return a / b; });
+}
+
 const Function<Val, Val> divide{
     {.fused = 0.5, .unfused = 0.5, .divisions = 0.5, .cheap = 8},
     [](Val a, Val b, Accuracy accuracy) {
@@ -10,7 +21,10 @@ const Function<Val, Val> divide{
       bool paysOff =
           b.lanes() < a.lanes() || canEstimate(Estimate::Reciprocal, b, 23);
       if (!isCheap(b, accuracy) || !paysOff)
-        return divided();
+        return b.lanes() < a.lanes() && targetOf(b).isThreaded() &&
+                       targetOf(b).ieeeArithmetic
+                   ? divideByShared(a, b)
+                   : divided();
       double least = Format(b).smallestNormal();
       if (targetOf(b).isThreaded() && !b.asFloat()) {
         // A branch would keep a GPU's thread from overlapping its elements.
