@@ -198,6 +198,9 @@ const Node *ElementGraph::reduce(ReductionOp op, ArrayRef<Expr> index,
 }
 
 Expr ElementGraph::readIndex(const Node *source, const Expr &last) {
+  if (source->kind == Node::Number && bytesOf(source->dtype) == 8 &&
+      isNonNegative(source->expr) && isNonNegative(last - source->expr))
+    return source->expr;
   for (const auto &[variable, node] : data)
     if (node == source && variable.asAtom()->lhs == last + 1)
       return variable;

@@ -43,14 +43,19 @@ std::optional<Evaluator::Key> Evaluator::keyOf(const Node *node,
 Val Evaluator::find(const Node *node, const Point &point) const {
   std::optional<Key> key = keyOf(node, point);
   auto found = key ? values.find(*key) : values.end();
-  return found != values.end() && e.canUse(found->second) ? found->second
-                                                          : Val();
+  if (found == values.end())
+    return {};
+  auto [value, block] = found->second;
+  return block->getParent()->isAncestor(
+             e.builder().getInsertionBlock()->getParent())
+             ? value
+             : Val();
 }
 
 void Evaluator::define(const Node *node, const Point &point, Val value) {
   std::optional<Key> key = keyOf(node, point);
   assert(key && "the point lacks one of the node's axes");
-  values[*key] = value;
+  values[*key] = {value, e.builder().getInsertionBlock()};
 }
 
 Val Evaluator::get(const Node *node, const Point &point) {
@@ -243,6 +248,46 @@ void Evaluator::preload(ArrayRef<const Node *> roots, ArrayRef<Point> points) {
     if (e.target().isThreaded())
       for (const Point &point : points)
         get(node, point);
+  }
+}
+
+void Evaluator::computeTogether(ArrayRef<const Node *> roots,
+                                ArrayRef<Point> points,
+                                ArrayRef<const Node *> unknown) {
+  auto isKnown = [&](const Node *node) {
+    return find(node, points[0]).isEmitted();
+  };
+  int lanes = points[0].lanes();
+  llvm::DenseSet<const Node *> skipped(unknown.begin(), unknown.end());
+  for (const Node *node : collectNodes(roots, isKnown)) {
+    if (!keyOf(node, points[0]) ||
+        (!isKnown(node) && llvm::any_of(node->operands, [&](const Node *x) {
+          return skipped.contains(x);
+        })))
+      skipped.insert(node);
+    if (skipped.contains(node) || node->kind != Node::Apply || isKnown(node) ||
+        cast<ElementwiseOp>(node->op()).getCost() < 8)
+      continue;
+    Vals operands;
+    for (const Node *operand : node->operands) {
+      Vals each;
+      for (const Point &point : points)
+        for (int lane = 0; lane < lanes; ++lane)
+          each.push_back(get(operand, point)[lane]);
+      bool isShared = llvm::all_of(
+          each, [&](const Val &x) { return x.value() == each[0].value(); });
+      operands.push_back(isShared ? each[0] : pack(each));
+    }
+    Val all = emitElementwise(cast<ElementwiseOp>(node->op()), operands,
+                              !inexact.contains(node->op()));
+    for (int64_t first = 0; const Point &point : points) {
+      define(node, point,
+             all.lanes() == 1 ? all
+                              : kiln::shuffle(all, all,
+                                              llvm::to_vector(llvm::seq(
+                                                  first, first + lanes))));
+      first += lanes;
+    }
   }
 }
 

@@ -28,6 +28,11 @@ public:
   void hoist(ArrayRef<const Node *> roots, const Point &point);
   /// Makes the loads of `roots` that are better made for all `points` at once.
   void preload(ArrayRef<const Node *> roots, ArrayRef<Point> points);
+  /// Computes each costly function in `roots` for all `points` as one long
+  /// vector, so that a GPU's thread branches just once on its rare cases. It
+  /// leaves out what depends on any of `unknown`.
+  void computeTogether(ArrayRef<const Node *> roots, ArrayRef<Point> points,
+                       ArrayRef<const Node *> unknown = {});
   void store(ArrayRef<Store> stores, ArrayRef<Point> points);
   /// On a CPU, has large results that are written in whole cache lines go
   /// straight to memory.
@@ -49,6 +54,8 @@ public:
   /// The number of a buffer among the inputs, then the outputs.
   static int bufferOf(const Node &load);
   int bufferOf(const Store &store) const;
+  /// Whether an Apply node may take the cheaper form of its function.
+  bool isCheap(const Node &node) const { return inexact.contains(node.op()); }
   bool isWeight(const Node &load) const {
     return weights.contains(bufferOf(load));
   }
@@ -75,7 +82,9 @@ private:
   SmallVector<Array> arrays;
   std::set<int> weights;
   llvm::DenseSet<Operation *> inexact;
-  std::map<Key, Val> values;
+  /// Each with the block that it was found in. It may hold only there, even if
+  /// it was emitted further out, as when a branch assumes a mask.
+  std::map<Key, std::pair<Val, mlir::Block *>> values;
   std::map<std::pair<int, Index>, Val> loads;
   std::map<std::pair<const Node *, SmallVector<const void *>>, Val> results;
   std::map<std::pair<Expr, const void *>, std::pair<Expr, Val>> data;

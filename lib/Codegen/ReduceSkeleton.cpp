@@ -191,6 +191,7 @@ private:
     recall(sweep, points);
     prefetch(sweep, points, rows);
     evaluator.preload(rootsOf(sweep), points);
+
     size_t each = schedule.accumulators;
     for (auto [column, position] : llvm::enumerate(columns)) {
       Val inside = indices.holds(Point().with(frame.column, position).guards(),

@@ -3,6 +3,7 @@
 #include "kiln/Codegen/Math.h"
 
 #include <cfloat>
+#include <numbers>
 
 namespace kiln {
 
@@ -15,6 +16,33 @@ Running::Running(Evaluator &evaluator)
         terms.push_back({operand, total->combiner});
   if (!stream.chain.empty() && !stream.peak)
     terms.push_back({stream.chain[0].computed, Combiner::Sum});
+  if (!stream.peak || terms.size() > 1 || stream.peak->dtype != DType::F32 ||
+      !e.target().isThreaded())
+    return;
+  auto valueOf = [](const Node *node) {
+    return node->kind == Node::Constant
+               ? std::bit_cast<float>(static_cast<uint32_t>(node->bits))
+               : NAN;
+  };
+  const Node *score = stream.peak->operands[0];
+  while (
+      score->kind == Node::Apply && isa<SelectOp>(score->op()) &&
+      valueOf(score->operands[2]) == -HUGE_VAL &&
+      !llvm::is_contained(collectNodes(score->operands[0]), frame.anchors[0]))
+    score = score->operands[1];
+  if (score->kind != Node::Apply || !isa<MulOp>(score->op()))
+    return;
+  // A larger factor could make a score overflow that now would not.
+  if (double factor = valueOf(score->operands[1]);
+      factor > 0x1p-20 && factor <= 1)
+    std::tie(scaling, scale) = std::pair(score, factor);
+}
+
+void Running::prepareTerms(ArrayRef<Point> points) {
+  evaluator.computeTogether(
+      llvm::map_to_vector(terms, [](const Term &term) { return term.node; }),
+      points,
+      llvm::map_to_vector(masks, [](const Mask &mask) { return mask.test; }));
 }
 
 Running::Slope Running::slopeOf(const Mask &mask, const Rows &rows) const {
@@ -79,6 +107,9 @@ Vals Running::findTerms(ArrayRef<Point> points, bool isClean) {
     Val inside = isClean ? Val()
                          : evaluator.indices.holds(point.guardOn(frame.column),
                                                    point.lanes());
+    if (scaling)
+      evaluator.define(scaling, point,
+                       evaluator.get(scaling->operands[0], point));
     for (const auto &[node, combiner] : terms) {
       Val value = evaluator.get(node, point);
       if (inside.isEmitted())
@@ -120,13 +151,24 @@ Val &Running::peakOf(Totals &totals) const {
                [0];
 }
 
+Val Running::exponentiate(const Node *exp, Val difference) const {
+  // Beside the peak's 1, terms that the estimate flushes count for nothing.
+  if (evaluator.isCheap(*exp) && e.target().bitsOf(Estimate::Exp2) >= 20)
+    return estimate(Estimate::Exp2, difference * (scale * std::numbers::log2e));
+  return emitElementwise(cast<ElementwiseOp>(exp->op()),
+                         scaling ? difference * scale : difference,
+                         !evaluator.isCheap(*exp));
+}
+
 Val Running::addLate(Totals &totals, const Point &point, Val score) const {
   Val difference = score - shiftOf(peakOf(totals));
+  const Node *known = nullptr;
   auto evaluate = [&](const Node *term) {
-    const Node *part = term;
-    while (!isa<SubOp>(part->op()))
-      part = part->operands[0];
-    evaluator.define(part, point, difference);
+    const Node *exp = term;
+    while (!isa<ExpOp>(exp->op()))
+      exp = exp->operands[0];
+    if (std::exchange(known, exp) != exp)
+      evaluator.define(exp, point, exponentiate(exp, difference));
     return evaluator.get(term, point);
   };
   for (auto [total, running] : llvm::zip_equal(stream.totals, totals))
@@ -145,7 +187,7 @@ Val Running::scaleLate(Totals &totals, Val exponent) const {
 
 Val Running::raise(Totals &totals, Val peak) const {
   Val before = std::exchange(peakOf(totals), peak);
-  return scaleLate(totals, shiftOf(before) - shiftOf(peak));
+  return scaleLate(totals, (shiftOf(before) - shiftOf(peak)) * scale);
 }
 
 Running::Totals Running::add(Totals a, const Totals &b) const {
@@ -168,7 +210,7 @@ Val Running::finish(Totals totals, const Point &row) const {
   Val factor;
   if (stream.peak) {
     // This is 1 unless the peak is not finite.
-    Val peak = peakOf(totals);
+    Val peak = peakOf(totals) = peakOf(totals) * scale;
     evaluator.define(stream.peak, row, peak);
     factor =
         scaleLate(totals, shiftOf(peak) - evaluator.get(stream.offset, row));

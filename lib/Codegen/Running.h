@@ -32,6 +32,9 @@ public:
   using Totals = SmallVector<Vals>;
   Totals start(int lanes) const;
 
+  /// Computes the costly functions of the early terms that no mask has a say
+  /// in.
+  void prepareTerms(ArrayRef<Point> points);
   /// The early terms at each point, once the first product is defined there.
   Vals findTerms(ArrayRef<Point> points, bool isClean);
   size_t countTerms() const { return terms.size(); }
@@ -61,6 +64,7 @@ private:
     int64_t step;
   };
   Slope slopeOf(const Mask &mask, const Rows &rows) const;
+  Val exponentiate(const Node *exp, Val difference) const;
   Val scaleLate(Totals &totals, Val exponent) const;
 
   Evaluator &evaluator;
@@ -69,6 +73,10 @@ private:
   const Stream &stream;
   SmallVector<Mask> masks;
   SmallVector<Term> terms;
+  /// A product with a positive constant that is all there is to the scores but
+  /// for masks. It is left out of them, and the exponent takes it in instead.
+  const Node *scaling = nullptr;
+  double scale = 1;
 };
 
 } // namespace kiln

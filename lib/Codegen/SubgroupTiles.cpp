@@ -41,10 +41,10 @@ public:
     }
   }
 
-  /// The registers for 16 entries from `entry` on, at `k` in the depth. Those
-  /// at even places are for the first eight entries.
-  Vals read(const Expr &slot, const Expr &entry, int64_t k,
-            const Expr &lane) const {
+  /// The registers for 16 entries from `entry` on, at `k` in the depth: a left
+  /// factor, or one after the other two right factors.
+  Vals read(const Expr &slot, const Expr &entry, int64_t k, const Expr &lane,
+            bool isRight) const {
     if (factor->dtype == DType::F64)
       return llvm::map_to_vector<4>(std::array{0, 8}, [&](int half) {
         return evaluator.buffers.load(
@@ -53,6 +53,8 @@ public:
             1);
       });
     Index seat = delinearize(lane, {2, 2, 8});
+    if (isRight)
+      std::swap(seat[0], seat[1]);
     return e.assemblyGiving(
         SmallVector<Prim>(4, Prim::I32),
         format("ldmatrix.sync.aligned.m8n8.x4{0}.shared.b16 {{$0, $1, $2, $3}, "
@@ -155,11 +157,13 @@ Launch emitSubgroupTiles(Evaluator &evaluator, const Tiling &tiling) {
     SmallVector<Vals> a, b(across);
     for (int64_t row = 0; row < down; ++row)
       a.push_back(
-          left.read(slot, seat[0] * tiling.rows + row * 16, k, seat[2]));
-    for (int64_t column = 0; column < across; column += 2)
-      for (auto [place, value] : llvm::enumerate(right.read(
-               slot, seat[1] * tiling.columns + column * 8, k, seat[2])))
-        b[column + place % 2].push_back(value);
+          left.read(slot, seat[0] * tiling.rows + row * 16, k, seat[2], false));
+    for (int64_t column = 0; column < across; column += 2) {
+      Vals both = right.read(slot, seat[1] * tiling.columns + column * 8, k,
+                             seat[2], true);
+      for (auto [place, value] : llvm::enumerate(both))
+        b[column + 2 * place / both.size()].push_back(value);
+    }
     for (int64_t tile = 0; tile < down * across; ++tile)
       multiplyTile(dtype, a[tile / across], b[tile % across],
                    llvm::MutableArrayRef(sums).slice(4 * tile, 4));

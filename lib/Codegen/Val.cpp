@@ -301,6 +301,13 @@ Val shuffle(Val a, Val b, ArrayRef<int64_t> picks) {
 Val any(Val mask) {
   if (mask.lanes() == 1)
     return mask;
+  // A GPU has no register for a mask, and would pack its bits one by one.
+  if (mask.emitter().target().isThreaded()) {
+    Val found = mask[0];
+    for (int lane = 1; lane < mask.lanes(); ++lane)
+      found = found | mask[lane];
+    return found;
+  }
   return emit<vector::ReductionOp>(mask.emitter(), vector::CombiningKind::OR,
                                    mask.value());
 }

@@ -97,14 +97,16 @@ Timing timeProgram(const Executable &executable, const Plan &plan,
   size_t steps = plan.steps.size();
   // The first call also pays for page faults and for starting threads.
   timer.sample(0, steps, 0);
-  timer.sample(0, steps, warmUpTime);
+  // A GPU's times are steady, and a long run would only heat it.
+  double share = executable.isGPU() ? 0.2 : 1;
+  timer.sample(0, steps, warmUpTime * share);
   std::vector<double> calls;
   while (calls.size() < 3)
-    llvm::append_range(calls, timer.sample(0, steps, callTime));
+    llvm::append_range(calls, timer.sample(0, steps, callTime * share));
   double call = medianOf(calls);
   return {call, steps == 1 ? std::vector{call}
                            : timeSteps(timer, plan, executable.isGPU(), call,
-                                       stepsTime)};
+                                       stepsTime * share)};
 }
 
 std::vector<double> timeKernels(const Executable &executable, const Plan &plan,

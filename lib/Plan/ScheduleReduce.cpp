@@ -82,12 +82,16 @@ static void spreadRowsOverThreads(const Frame &frame, const Target &target,
     row.unroll = sharing * (sharing > 1 && held > 32 ? 2 : 1);
   // A thread takes fewer elements if threads are to spare.
   int64_t spare = int64_t{1024} * target.processors * row.unroll / rows;
+  // A cluster's barriers are slow, so each of its threads takes more.
+  if (vectors * column.lanes > int64_t{2048} * 32 && target.maxCluster > 1 &&
+      sweepsTwice(frame))
+    held = std::min(2 * held, 64);
   int64_t needed = divideUp(vectors * column.lanes, held);
   int64_t wanted = std::max({needed, std::min(spare, vectors),
                              std::min<int64_t>(vectors, 32 / column.lanes)});
   column.threads = powerOfTwo(wanted, 1, target.maxThreads);
   if (sweepsTwice(frame) && row.unroll == 1 && needed > 512 &&
-      needed <= int64_t{target.maxThreads} * target.maxCluster) {
+      needed * held <= int64_t{32} * target.maxThreads * target.maxCluster) {
     schedule.cluster = powerOfTwo(divideUp(needed, 256), 1, target.maxCluster);
     column.threads = powerOfTwo(needed, 1, 1 << 20);
   }

@@ -42,6 +42,7 @@ std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target) {
         {64, 64, 128, 256},
         {64, 32, 128, 128},
         {64, 32, 128, 64},
+        {32, 64, 64, 128},
         {32, 32, 64, 64},
         {16, 32, 16, 128},
         {32, 16, 128, 16},
@@ -70,9 +71,12 @@ std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target) {
     double multiplying = area / (isHalf(dtype) ? 1400 : 128);
     double reading = area * (1.0 / rows + 1.0 / columns) * bytes / 128;
     double fetching = (blockRows + blockColumns) * bytes / 40.0;
-    ranked.emplace(wavesOf(frame, blockRows, blockColumns, target.processors) *
-                       (std::max(multiplying, fetching) + reading / 4),
-                   tiling);
+    ranked.emplace(
+        wavesOf(frame, blockRows, blockColumns, target.processors) *
+            (std::max(multiplying, fetching) + reading / 4) *
+            // While one workgroup waits at its barrier, another can multiply.
+            (isSmall ? 1 : 1.1),
+        tiling);
   }
   return inOrder(ranked);
 }

@@ -59,7 +59,13 @@ public:
         left(findSupply(frame, true)), right(findSupply(frame, false)),
         planes(isHalf(frame.rowFactor->dtype) ? 1 : 2),
         arithmetic(arithmeticOf(frame) / (planes == 1 ? 2.0 : 1.0) +
-                   3 * planes) {}
+                   3 * planes) {
+    // Waiting for a residual or a mask is worth a good many instructions.
+    for (const Node *node : collectNodes(frame.storedNodes()))
+      if (node->kind == Node::Load && node->uses(frame.row.variable) &&
+          node->uses(frame.column.variable))
+        arithmetic += 16;
+  }
 
   std::multimap<double, Tiling> run() {
     for (int columns : {256, 192, 128, 96, 64, 32, 16}) {

@@ -2,6 +2,7 @@
 // and the inverse views. The product itself does not change, and the index
 // algebra finds the new strides. The copy fuses into the factor's producer, or
 // is made at compile time if the factor is a weight.
+#include "Images.h"
 #include "Pieces.h"
 #include "Streams.h"
 #include "kiln/Analysis/Access.h"
@@ -10,18 +11,6 @@
 #include "kiln/Transforms/Passes.h"
 
 namespace kiln {
-
-static Value store(ViewBuilder &b, Value x, const AlignedLayout &layout) {
-  return layout.restore(b, MaterializeOp::create(b, layout.arrange(b, x)));
-}
-
-/// For an image, or for filters.
-static AlignedLayout channelsLast(Value x) {
-  AlignedLayout layout{{}, shapeOf(x)};
-  for (int64_t axis : joinAxes(otherAxes(rankOf(x), {1}), {1}))
-    layout.groups.push_back({axis});
-  return layout;
-}
 
 /// [batch, panel, depth, width]: the order in which register tiles read.
 static Value packPanels(ViewBuilder &b, Value x, int width) {
@@ -33,41 +22,6 @@ static Value packPanels(ViewBuilder &b, Value x, int width) {
                   {0, 1, 3, 2});
   return b.cutTo(b.reshape(x, {shape[0], panels * width, shape[2]}), 1,
                  shape[1]);
-}
-
-/// All users of an image get the new layout, so that its producer stores no
-/// other, and so do those of an image that it was pooled from.
-static void storeImage(Value x) {
-  Operation *producer = x.getDefiningOp();
-  auto users = llvm::to_vector(llvm::make_pointer_range(x.getUses()));
-  ViewBuilder b(producer);
-  b.setInsertionPointAfter(producer);
-  Value stored = store(b, x, channelsLast(x));
-  for (mlir::OpOperand *use : users)
-    if (!isa<OutputOp>(use->getOwner()))
-      use->set(stored);
-  if (auto pool = dyn_cast<ReduceWindowOp>(producer);
-      pool &&
-      isa_and_present<ElementwiseOp, ConvOp>(pool.getX().getDefiningOp()))
-    storeImage(pool.getX());
-}
-
-static void layOutConvolution(ConvOp conv, const Frame &frame) {
-  ViewBuilder b(conv);
-  Value x = conv.getX(), w = conv.getW();
-  if (isHalf(dtypeOf(x))) {
-    if (x.getDefiningOp() && !findSupply(frame, frame.image->givesRows))
-      storeImage(x);
-    return conv.getWMutable().assign(store(b, w, channelsLast(w)));
-  }
-  if (isa_and_present<ElementwiseOp, ReductionOp>(x.getDefiningOp()))
-    storeImage(x);
-  for (mlir::OpOperand &operand : conv->getOpOperands()) {
-    Value factor = operand.get();
-    operand.set(splitInPieces(
-        b, factor, otherAxes(rankOf(factor), {0}), channelsLast(factor),
-        behindViews(factor).getDefiningOp<MaterializeOp>()));
-  }
 }
 
 static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
@@ -89,7 +43,7 @@ static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
     std::swap(groups[1], groups[2]);
   AlignedLayout layout{{groups.begin(), groups.end()}, shapeOf(factor)};
   dot->setOperand(side, isWide ? splitInPieces(b, factor, depth, layout, true)
-                               : store(b, factor, layout));
+                               : storeAs(b, factor, layout));
 }
 
 static void packForRegisters(DotGeneralOp dot, int width) {
@@ -113,8 +67,8 @@ void layOutVectorWeights(ProgramOp program) {
           product(takeAxes(shapeOf(factor), groups[1])) != 1 &&
           product(takeAxes(shapeOf(factor), groups[2])).max() >= 128)
         dot->setOperand(
-            side, store(b, factor,
-                        {{groups.begin(), groups.end()}, shapeOf(factor)}));
+            side, storeAs(b, factor,
+                          {{groups.begin(), groups.end()}, shapeOf(factor)}));
     }
   }
 }

@@ -138,6 +138,10 @@ Value AlignedLayout::restore(ViewBuilder &b, Value arranged) const {
                      groups, shape);
 }
 
+Value storeAs(ViewBuilder &b, Value x, const AlignedLayout &layout) {
+  return layout.restore(b, MaterializeOp::create(b, layout.arrange(b, x)));
+}
+
 std::array<Axes, 3> groupAxesOf(DotGeneralOp dot, int side) {
   Axes batch(side ? dot.getRhsBatchDims() : dot.getLhsBatchDims());
   Axes depth(side ? dot.getRhsContractingDims() : dot.getLhsContractingDims());

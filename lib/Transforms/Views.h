@@ -48,6 +48,9 @@ struct AlignedLayout {
   Value restore(ViewBuilder &b, Value arranged) const;
 };
 
+/// `x`, stored as `layout` says.
+Value storeAs(ViewBuilder &b, Value x, const AlignedLayout &layout);
+
 /// What `value` is a view of, by way of views that have one operand.
 Value behindViews(Value value);
 /// The axes, none of them empty, along which views show that `x` is the same.

@@ -102,6 +102,15 @@ def test_masks_and_biases(run, dtype, text, formula):
 
 
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
+def test_a_mask_on_the_bare_product(run, dtype):
+    inputs = heads(dtype, [2], 300, 300, 16)
+    text = f"s = dot_general(q, k, 2, 2, 0, 0, out=f32); p = softmax(select({ROWS} >= {COLUMNS}, s, -inf))"
+    y = run(f"{text}; output y = convert(p, to=v.dtype) @ v", **inputs)
+    scores = np.where(np.tri(300), scores_of(**inputs) * 4, -np.inf)
+    check_mixture(y, softmax(scores), inputs["v"], dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_grouped_heads_with_padding_and_lengths_at_run_time(run, dtype):
     q, k, v = heads(dtype, [2, 2, 1], 270, 270, 64).values()
     q = normal(dtype, 2, 2, 3, 270, 64)

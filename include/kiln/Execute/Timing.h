@@ -13,7 +13,8 @@ struct Timing {
   std::vector<double> kernels;
 };
 
-/// Takes about a second and a half, or a few calls if that is longer.
+/// Takes about 1.3 s on a CPU and 0.3 s on a GPU, or a few calls if that is
+/// longer.
 Timing timeProgram(const Executable &executable, const Plan &plan,
                    const ProgramInputs &inputs);
 

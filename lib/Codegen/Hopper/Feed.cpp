@@ -22,8 +22,12 @@ void Feed::forEachBox(
     for (int64_t deep = 0; deep < depth; deep += 64)
       for (int64_t done = 0; done < share; done += piece) {
         Expr entry = mod(crew.rank, sharers) * share + done;
+        // The first of a box's windows must exist, even if no one wants it.
+        Expr start = supply.planes[0].grid.slides.empty()
+                         ? first + entry
+                         : min(first + entry, supply.free.extent - 1);
         visit(copier,
-              at.with(supply.free, {first + entry})
+              at.with(supply.free, {start})
                   .with(supply.depth, {firstDepth + deep}),
               (entry + deep / 64 * size) * rowBytes + plane);
       }

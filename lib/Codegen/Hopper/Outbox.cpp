@@ -99,8 +99,12 @@ void Outbox::store(const Corner &corner, ArrayRef<Val> pairs) const {
     ArrayRef<Point> chunk = within(ArrayRef(points), first, 64);
     for (auto [point, pair] : llvm::zip_equal(chunk, within(pairs, first, 64)))
       evaluator.define(sum, point, Reducer(*sum).finish(pair));
-    for (const Copied &what : copied)
+    for (const Copied &what : copied) {
       evaluator.preload(what.store.node, chunk);
+      for (size_t done = 0; done < chunk.size(); done += 8)
+        evaluator.computeTogether(what.store.node,
+                                  chunk.drop_front(done).take_front(8));
+    }
     for (const Copied &what : copied)
       for (int64_t begin = first; begin < std::min(first + 64, columns);
            begin += widthOf(what.store), ++box)

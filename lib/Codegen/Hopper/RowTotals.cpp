@@ -33,6 +33,8 @@ RowTotals::Step RowTotals::add(ArrayRef<Val> state, const Corner &corner,
   int64_t width = crew.tiling.columns;
   Points points = crew.locatePairs(corner, frame.column, width);
   defineSums(evaluator, points, pairs);
+  for (size_t first = 0; first < points.size(); first += 8)
+    running.prepareTerms(ArrayRef(points).drop_front(first).take_front(8));
   Vals terms = e.ifElse(
       running.isClean({corner.origin, corner.row + crew.ownRow(), 64},
                       corner.column, width),

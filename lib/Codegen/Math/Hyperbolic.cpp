@@ -49,10 +49,17 @@ const Function<Val> tanh{
     {.fused = 2, .unfused = 3, .divisions = 0.5}, [](Val x, Accuracy accuracy) {
       const Polynomial &series = choose(table::tanh, x, accuracy);
       Val magnitude = abs(x);
-      Val inverse = roughInverse(tanhDenominator(magnitude, accuracy));
-      return copySign(select(magnitude < series.limit,
-                             oddSeries(series, magnitude), fma(inverse, -2, 1)),
-                      x);
+      auto anywhere = [&](Val near) {
+        Val inverse = roughInverse(tanhDenominator(magnitude, accuracy));
+        return copySign(
+            select(magnitude < series.limit, near, fma(inverse, -2, 1)), x);
+      };
+      Val near = oddSeries(series, magnitude);
+      // Scores that are capped softly are seldom past the series.
+      if (x.lanes() >= 16 && !isCheap(x, accuracy) && targetOf(x).isThreaded())
+        return patch(copySign(near, x), magnitude >= series.limit,
+                     [&] { return anywhere(near); });
+      return anywhere(near);
     }};
 
 /// The size at which x^2 is far below half an ULP of 1.

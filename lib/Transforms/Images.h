@@ -1,0 +1,14 @@
+// The layouts in which Hopper's engine reads a convolution's operands.
+#ifndef KILN_LIB_TRANSFORMS_IMAGES_H
+#define KILN_LIB_TRANSFORMS_IMAGES_H
+
+#include "kiln/Analysis/Frame.h"
+
+namespace kiln {
+
+/// `frame` is that of `conv` with the views that feed it.
+void layOutConvolution(ConvOp conv, const Frame &frame);
+
+} // namespace kiln
+
+#endif // KILN_LIB_TRANSFORMS_IMAGES_H
