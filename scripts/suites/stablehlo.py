@@ -17,7 +17,7 @@ from .literals import LITERAL, parse_literal
 VALUE = r"%[\w#]+"
 CONSTANT = rf"({VALUE}) = stablehlo\.constant ({LITERAL})"
 # The closing brace of a function is as far indented as its first line.
-FUNCTION = r"(?ms)^( *)func\.func (?:\w+ )?@(\w+)\([^\n]*\{\n(.*?)^\1\}$"
+FUNCTION = r"(?ms)^( *)func\.func (?:\w+ )?@([^(]+)\([^\n]*\{\n(.*?)^\1\}$"
 
 
 @dataclass

@@ -29,7 +29,7 @@ ONNXImporter::Values ONNXImporter::runIf(const Call &call) {
   Builder::Values results = builder.branch(
       condition, [&] { return toTensors(builder, run(true)); },
       [&] { return toTensors(builder, run(false)); });
-  return {results.begin(), results.end()};
+  return List::of(results).items().vec();
 }
 
 /// The state is the trip, the condition, then the loop's own values.
@@ -55,7 +55,7 @@ ONNXImporter::Values ONNXImporter::runLoopAtRunTime(const Call &call) {
         next.insert(next.begin(), builder.op("add", {state[0], 1}));
         return toTensors(builder, next);
       });
-  return {final.begin() + 2, final.end()};
+  return List::of(llvm::drop_begin(final, 2)).items().vec();
 }
 
 ONNXImporter::Values ONNXImporter::runLoop(const Call &call) {

@@ -156,40 +156,46 @@ static bool isInside(StringRef file, StringRef folder) {
 
 /// A model must not be able to copy any file of the user's into its weights.
 /// Hugging Face's cache links a model and its data into one other folder.
-static void checkBeside(StringRef data, StringRef model) {
+static std::string findBeside(StringRef location, StringRef model) {
   auto resolve = [](const llvm::Twine &path) {
     llvm::SmallString<128> real;
     if (std::error_code error = fs::real_path(path, real))
-      fail("cannot read the external data '{0}': {1}", path, error.message());
+      fail("cannot read the external data {0}: {1}", quote(path.str()),
+           error.message());
     return std::string(real);
   };
   StringRef folder = llvm::sys::path::parent_path(model);
-  std::string real = resolve(data);
-  if (!isInside(real, resolve(folder.empty() ? "." : folder)) &&
-      !isInside(real, llvm::sys::path::parent_path(resolve(model))))
-    fail("the external data {0} lies outside the model's folder", quote(data));
+  llvm::SmallString<128> data(folder);
+  llvm::sys::path::append(data, location);
+  if (location.starts_with("/") ||
+      llvm::is_contained(llvm::split(location, '/'), "..") ||
+      !(isInside(resolve(data), resolve(folder.empty() ? "." : folder)) ||
+        isInside(resolve(data), llvm::sys::path::parent_path(resolve(model)))))
+    fail("the external data {0} lies outside the model's folder",
+         quote(location));
+  if (!fs::is_regular_file(data))
+    fail("the external data {0} is not a file", quote(location));
+  return std::string(data);
 }
 
 Tensor ONNXModel::loadExternal(const TensorProto &tensor, DType dtype,
                                ArrayRef<int64_t> shape, StringRef what) {
-  llvm::SmallString<128> location(llvm::sys::path::parent_path(path));
+  StringRef location;
   uint64_t offset = 0, length = bytesOf(dtype);
   for (int64_t extent : shape)
     length *= extent;
   for (const onnx::StringStringEntryProto &entry : tensor.external_data())
     if (entry.key() == "location")
-      llvm::sys::path::append(location, entry.value());
+      location = entry.value();
     else if ((entry.key() == "offset" || entry.key() == "length") &&
              StringRef(entry.value())
                  .getAsInteger(10, entry.key() == "offset" ? offset : length))
       fail("expected a number for the {0} of {1}, got {2}", entry.key(), what,
            quote(entry.value()));
-  auto [entry, isNew] = external.try_emplace(std::string(location));
+  auto [entry, isNew] = external.try_emplace(findBeside(location, path));
   MappedFile &data = entry->second;
-  if (isNew) {
-    checkBeside(location, path);
-    data = orFail(MappedFile::open(location));
-  }
+  if (isNew)
+    data = orFail(MappedFile::open(entry->first));
   StringRef rest = data.contents().substr(offset);
   return orFail(data.makeTensor(dtype, shape,
                                 orFail(data.take(rest, length, what)), what));

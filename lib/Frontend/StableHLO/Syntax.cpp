@@ -108,6 +108,10 @@ public:
       return parseReduce();
     if (name == "while")
       return parseWhile();
+    // These have a syntax of their own, which would only give a puzzling error.
+    if (llvm::is_contained({"scan", "tuple", "get_tuple_element"}, name))
+      return parser.emitError(parser.getNameLoc())
+             << "'" << state.name.getStringRef() << "' is not supported";
     return failure(parseItems() || parseTypes());
   }
 
@@ -238,7 +242,8 @@ private:
   void makeCombiner(StringRef op, Type scalar) {
     mlir::Block &block = state.addRegion()->emplaceBlock();
     block.addArguments({scalar, scalar}, {state.location, state.location});
-    auto builder = mlir::OpBuilder::atBlockEnd(&block);
+    mlir::OpBuilder builder(parser.getContext());
+    builder.setInsertionPointToEnd(&block);
     mlir::Operation *combined =
         builder.create(state.location, builder.getStringAttr(op),
                        block.getArguments(), scalar);
@@ -335,6 +340,8 @@ public:
 
 void loadStableHLOSyntax(mlir::MLIRContext &context) {
   static mlir::SelfOwningTypeID ids[2];
+  // The importer then names a type or an op of another dialect as unsupported.
+  context.allowUnregisteredDialects();
   context.loadDialect<mlir::func::FuncDialect>();
   for (auto [name, id] : llvm::zip_equal(std::array{"stablehlo", "chlo"}, ids))
     context.getOrLoadDialect(name, id, [&] {
