@@ -36,6 +36,17 @@ std::array<Axes, 3> splitAt(Value x, int64_t axis) {
   return groups;
 }
 
+/// How many entries along `axis` the users of `x` need, counted from the first.
+int64_t countNeeded(Value x, int64_t axis) {
+  int64_t needed = 1;
+  for (Operation *user : x.getUsers()) {
+    auto slice = dyn_cast<SliceOp>(user);
+    needed =
+        std::max(needed, (slice ? slice.getLimits() : shapeOf(x))[axis].max());
+  }
+  return needed;
+}
+
 template <typename Reduce, typename Combine> class Scanner {
 public:
   Scanner(ViewBuilder &b, Combiner combiner, StringRef name)
@@ -151,10 +162,12 @@ public:
               op->getAttrOfType<mlir::BoolAttr>("descending").getValue());
     Cell key = keys.encode({b, b.flatten(x, groups)}, isa<ArgSortOp>(op));
     int bytes = bytesOf(key.dtype());
-    Cell result = isa<ArgSortOp>(op)
-                      ? findOrder(key, 8 * bytes).convert(DType::I64)
-                      : keys.decode(sortRows(
-                            key.convert(unsignedOf(std::max(bytes, 4)))));
+    int64_t needed = countNeeded(op->getResult(0), axis);
+    Cell result =
+        isa<ArgSortOp>(op)
+            ? findOrder(key, 8 * bytes, needed).convert(DType::I64)
+            : keys.decode(sortFirst(key.convert(unsignedOf(std::max(bytes, 4))),
+                                    needed));
     return b.unflatten(result.value(), groups, shapeOf(x));
   }
 
@@ -188,6 +201,20 @@ private:
             packs ? b.cutTo(b.reshape(x, {shape[0], length}), 1, shape[1]) : x};
   }
 
+  /// Gets only the first `needed` entries of each row right. Those are among
+  /// the first of each sorted piece, so the rest of it can go.
+  Cell sortFirst(const Cell &keys, int64_t needed) {
+    Shape shape = shapeOf(keys.value());
+    int64_t piece = std::max<int64_t>(8 * llvm::PowerOf2Ceil(needed), 32);
+    if (shape[1].max() < 4 * piece)
+      return sortRows(keys);
+    Expr pieces = ceilDiv(shape[1], piece);
+    Value x = b.padTo(keys.value(), 1, pieces * piece, ~uint64_t{0});
+    x = sortRows({b, b.reshape(x, {shape[0] * pieces, piece})}).value();
+    x = b.reshape(b.cutTo(x, 1, needed), {shape[0], pieces * needed});
+    return {b, b.padTo(sortFirst({b, x}, needed).value(), 1, shape[1])};
+  }
+
   /// Whole rows of `x`, which may have none.
   Cell takeRows(Value x, const Cell &positions) {
     Shape sizes = shapeOf(x);
@@ -209,7 +236,7 @@ private:
 
   /// The positions that sort each row by keys of so many bits. Keys that leave
   /// no room for a position are sorted by their low bits first.
-  Cell findOrder(const Cell &keys, int bits) {
+  Cell findOrder(const Cell &keys, int bits, int64_t needed) {
     Shape shape = shapeOf(keys.value());
     int low = bitsFor(shape[1].max() - 1);
     DType type = bits + low <= 32 ? DType::U32 : DType::U64;
@@ -218,7 +245,8 @@ private:
       Cell digits = keys.convert(type);
       if (done > 0)
         digits = takeAlongRows(digits, order) >> done;
-      Cell positions = sortRows(digits << low | iota(b, type, shape, 1)) &
+      Cell positions = sortFirst(digits << low | iota(b, type, shape, 1),
+                                 bits + low <= 64 ? needed : maxElements) &
                        llvm::maskTrailingOnes<uint64_t>(low);
       order = done > 0 ? takeAlongRows(order, positions) : positions;
     }
@@ -247,8 +275,8 @@ private:
               .convert(std::max(rows.max(), count.max()) < INT32_MAX
                            ? DType::U32
                            : DType::U64);
-    Cell order =
-        findOrder({b, b.reshape(row.value(), {1, count})}, bitsFor(rows.max()));
+    Cell order = findOrder({b, b.reshape(row.value(), {1, count})},
+                           bitsFor(rows.max()), count.max());
     order = {b, b.reshape(order.value(), count)};
     return ScatterRunsOp::create(
         b, x, countBelow(takeRows(row.value(), order), rows).value(),

@@ -2,6 +2,7 @@
 // and the simplifications that code generation counts on.
 #include "kiln/Index/Expr.h"
 #include "kiln/Reference/Interpreter.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <catch2/catch.hpp>
 #include <random>
@@ -145,7 +146,9 @@ public:
 private:
   /// Positive at every point, though the algebra may not know it.
   Sample divisor() {
-    if (dice.between(0, 2))
+    // Each try may need divisors of its own, which need not ever end.
+    llvm::SaveAndRestore deeper(nesting, nesting + 1);
+    if (dice.between(0, 2) || nesting > 4)
       return space.sample(dice.pick<int64_t>({1, 2, 2, 3, 4, 4, 6, 8, 12}));
     while (true) {
       Sample candidate = any(static_cast<int>(dice.between(0, 1)));
@@ -165,6 +168,7 @@ private:
 
   const Space &space;
   Dice &dice;
+  int nesting = 0;
 };
 
 /// Calls `check` on random expressions over a few kinds of variable.
@@ -197,12 +201,13 @@ Index indexInto(ArrayRef<Expr> shape) {
 /// Up to five extents, which use dimensions only if `symbolic`.
 Shape randomFactors(Dice &dice, bool symbolic) {
   Expr b = Expr::dim("B", 1, 64), s = Expr::dim("S", 0, 512),
- h = Expr::dim("H", 3, 40);
+       h = Expr::dim("H", 3, 40);
   Shape factors;
   for (int64_t count = dice.between(1, 5); count > 0; --count)
-    factors.push_back(symbolic && dice.between(0, 1)
-                          ? dice.pick<Expr>({b, s, s + 1, h - 2, b + s, ceilDiv(s, 4)})
-                          : dice.pick<Expr>({1, 2, 2, 3, 4, 5, 12, 32}));
+    factors.push_back(
+        symbolic && dice.between(0, 1)
+            ? dice.pick<Expr>({b, s, s + 1, h - 2, b + s, ceilDiv(s, 4)})
+            : dice.pick<Expr>({1, 2, 2, 3, 4, 5, 12, 32}));
   return factors;
 }
 
@@ -247,26 +252,26 @@ TEST_CASE("operators keep values, and ranges and divisors hold") {
 }
 
 TEST_CASE("strides and substitution keep values") {
-  forRandomExprs([](const Space &space, Generator &generator,
-                    const Sample &sample) {
-    const Expr &variable = space.variables.back();
-    const Atom &atom = *variable.asAtom();
-    auto valueWith = [&](Sizes point, int64_t value) {
-      point[atom.name] = value;
-      return evaluate(sample.expr, point);
-    };
-    if (std::optional<Expr> stride = sample.expr.strideOf(variable))
-      space.require("the stride", [&](const Sizes &point, size_t i) {
-        return sample.values[i] ==
-               valueWith(point, 0) + evaluate(*stride * variable, point);
+  forRandomExprs(
+      [](const Space &space, Generator &generator, const Sample &sample) {
+        const Expr &variable = space.variables.back();
+        const Atom &atom = *variable.asAtom();
+        auto valueWith = [&](Sizes point, int64_t value) {
+          point[atom.name] = value;
+          return evaluate(sample.expr, point);
+        };
+        if (std::optional<Expr> stride = sample.expr.strideOf(variable))
+          space.require("the stride", [&](const Sizes &point, size_t i) {
+            return sample.values[i] ==
+                   valueWith(point, 0) + evaluate(*stride * variable, point);
+          });
+        Sample value = modulo(generator.any(2), space.sample(atom.lhs));
+        Expr replaced = sample.expr.substitute(variable, value.expr);
+        INFO("with " << value.expr.str() << " it is " << replaced.str());
+        space.require("the substitution", [&](const Sizes &point, size_t i) {
+          return evaluate(replaced, point) == valueWith(point, value.values[i]);
+        });
       });
-    Sample value = modulo(generator.any(2), space.sample(atom.lhs));
-    Expr replaced = sample.expr.substitute(variable, value.expr);
-    INFO("with " << value.expr.str() << " it is " << replaced.str());
-    space.require("the substitution", [&](const Sizes &point, size_t i) {
-      return evaluate(replaced, point) == valueWith(point, value.values[i]);
-    });
-  });
 }
 
 TEST_CASE("the worked example of the header") {

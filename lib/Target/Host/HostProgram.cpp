@@ -31,14 +31,17 @@ public:
                                          {pointer, word, word, pointer}, false);
   }
 
-  llvm::Function *build() {
+  /// The whole program, or if `steps` are given just those.
+  llvm::Function *build(ArrayRef<Plan::Step> steps = {}) {
     b.SetInsertPoint(addBlock());
     uint64_t mostSlots = 0;
     for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
       mostSlots = std::max(
           mostSlots, countSlots(plan, kernel.blueprint(), compiled.launch));
     slots = b.CreateAlloca(word, b.getInt64(mostSlots));
-    if (plan.parts.empty())
+    if (!steps.empty())
+      launchAll(steps);
+    else if (plan.parts.empty())
       launchAll(plan.steps);
     else
       launchParts();
@@ -62,6 +65,16 @@ private:
   }
 
   void launchAll(ArrayRef<Plan::Step> steps) {
+    // LLVM takes more than linear time to allocate one function's registers.
+    constexpr size_t mostSteps = 256;
+    for (; steps.size() > mostSteps; steps = steps.drop_front(mostSteps)) {
+      llvm::Value *status =
+          b.CreateCall(HostProgram(*function->getParent(), plan, kernels)
+                           .build(steps.take_front(mostSteps)),
+                       llvm::to_vector_of<llvm::Value *>(
+                           llvm::make_pointer_range(function->args())));
+      stopUnless(b.CreateIsNull(status), status);
+    }
     for (const Plan::Step &step : steps) {
       llvm::Value *status = launch(step);
       stopUnless(b.CreateIsNull(status), status);
