@@ -185,6 +185,13 @@ Value emitLane(Shader &shader, mlir::OpResult result, Lanes operands) {
     return shader.emit(rule.logicalName, to, operands);
   for (Value &operand : operands)
     operand = widen(shader, operand, from, rule.flags & Signed);
+  if (isa<arith::CmpIOp>(op) && from.isInteger(64) && rule.flags & Signed) {
+    // Mesa 22 gets a signed comparison wrong if one side was widened. With the
+    // sign bits flipped, an unsigned one has the same result.
+    for (Value &operand : operands)
+      operand = shader.binary("BitwiseXor", operand, uint64_t{1} << 63);
+    return shader.emit(("U" + rule.name.drop_front()).str(), to, operands);
+  }
   if (isa<arith::CmpIOp, arith::CmpFOp>(op))
     return shader.emit(rule.name, to, operands);
 
