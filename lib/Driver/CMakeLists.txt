@@ -1,3 +1,4 @@
 kiln_library(KilnDriver
   KilnExecute KilnFrontend KilnManifest KilnTargetCPU KilnTargetPTX KilnTargetSPIRV
   KilnTransforms KilnVerify)
+kiln_embed(ExplainCommand.cpp Explain.html)

@@ -15,6 +15,8 @@ void interpretCommand(Session &session);
 void verifyCommand(Session &session);
 void benchCommand(Session &session);
 void tuneCommand(Session &session);
+void explainCommand(Session &session);
+void targetsCommand();
 
 /// What `verify` and `tune` hold each kernel to.
 std::vector<KernelClaim> readClaims(const Json &manifest);

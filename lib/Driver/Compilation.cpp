@@ -1,6 +1,9 @@
 #include "Compilation.h"
 
 #include "Kernels.h"
+#include "Samples.h"
+#include "SharedLibrary.h"
+#include "Text.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Verifier.h"
@@ -22,19 +25,32 @@ FusedProgram::FusedProgram(Session &session, const Target &target)
 }
 
 Compilation::Compilation(Session &session, const Target &target)
-    : FusedProgram(session, target), target(target), store(session.options) {
+    : FusedProgram(session, target), options(session.options), target(target),
+      store(options) {
+  Progress progress;
+  Progress::show("packing the weights");
   if (early)
     store.fold(*early);
-  weights = store.makeImage(plan, session.options.embedWeights);
+  weights = store.makeImage(plan, options.embedWeights);
+  for (const std::string &path : store.filesRead())
+    session.filesRead.insert(path);
+  Progress::show(format("compiling {0} for {1}",
+                        countOf(plan.kernels.size(), "kernel"), target.name));
   kernels = compileKernels(plan, target, session.tuning());
+  Progress::show("bounding the errors");
   promises =
       makePromises(plan, target,
                    llvm::map_to_vector(kernels,
                                        [](const CompiledKernel &kernel) {
                                          return declareError(kernel.schedule);
                                        }),
+                   sampleDomains(session, *program, plan, store),
                    [&](Value stored) { return store.valueOf(stored); });
   manifest = describeProgram(plan, target, kernels, promises, weights);
+}
+
+static std::string libraryFile(const std::string &name) {
+  return "lib" + name + ".so";
 }
 
 /// With locations, but nothing that depends on the present folder. Constants
@@ -66,7 +82,8 @@ static void retireEarlierFiles(StagedFiles &files, StringRef folder,
   for (const Json &file : earlier["files"])
     if (file.contains("path") && file["path"].is_string())
       if (StringRef path = file["path"].get_ref<const std::string &>();
-          path.starts_with(name) && !path.contains('/'))
+          path == libraryFile(name) ||
+          (path.starts_with(name) && !path.contains('/')))
         files.retire(joinPath(folder, path));
 }
 
@@ -79,8 +96,11 @@ void Compilation::stage(StagedFiles &files, StringRef folder) {
     complete["files"].push_back(entry.get());
   };
   std::string ptx = collectPTX(kernels, target);
-  add(plan.name + suffix::object,
-      {emitHostObject(plan, target, kernels, ptx, weights)});
+  std::string object = emitHostObject(plan, target, kernels, ptx, weights);
+  add(plan.name + suffix::object, {object});
+  if (options.shared)
+    add(libraryFile(plan.name),
+        {linkSharedLibrary(libraryFile(plan.name), object, target)});
   add(plan.name + ".h", {emitHeader(plan, target)});
   add(plan.name + suffix::fused, {printPortably(*program)});
   if (!ptx.empty())

@@ -2,7 +2,6 @@
 #ifndef KILN_LIB_DRIVER_COMPILATION_H
 #define KILN_LIB_DRIVER_COMPILATION_H
 
-#include "Files.h"
 #include "Session.h"
 #include "Weights.h"
 #include "kiln/Manifest/Manifest.h"
@@ -28,6 +27,7 @@ struct Compilation : FusedProgram {
   /// Stages the files in `folder`, in place of those of an earlier compilation.
   void stage(StagedFiles &files, StringRef folder);
 
+  const Options &options;
   Target target;
   WeightStore store;
   std::vector<CompiledKernel> kernels;

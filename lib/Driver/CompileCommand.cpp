@@ -1,6 +1,7 @@
 #include "Commands.h"
 #include "Compilation.h"
 #include "Kernels.h"
+#include "Text.h"
 
 namespace kiln {
 
@@ -24,6 +25,16 @@ static void emitKernels(Session &session, StringRef stage) {
       llvm::outs() << kernel.code;
 }
 
+static void emitSchedules(Session &session) {
+  Target target = session.onlyTarget();
+  FusedProgram fused(session, target);
+  for (const Plan::Kernel &kernel : fused.plan.kernels)
+    llvm::outs()
+        << kernel.name << ' '
+        << describe(session.tuning().choose(kernel.blueprint(), target)).dump()
+        << '\n';
+}
+
 static void emitStage(Session &session, StringRef stage) {
   if (stage == "dialect")
     llvm::outs() << *session.readSource() << '\n';
@@ -34,12 +45,16 @@ static void emitStage(Session &session, StringRef stage) {
   else if (stage == "fused")
     llvm::outs() << *FusedProgram(session, session.onlyTarget()).program
                  << '\n';
+  else if (stage == "schedules")
+    emitSchedules(session);
+  else if (stage == "manifest")
+    llvm::outs() << toText(Compilation(session, session.onlyTarget()).manifest);
   else
     emitKernels(session, stage);
 }
 
 /// The paths as Make and Ninja read them.
-static std::string escapePaths(const std::set<std::string> &paths) {
+static std::string escapePaths(const Paths &paths) {
   std::string text;
   for (const std::string &path : paths) {
     if (StringRef(path).find_first_of("\n\r\t\\;|=") != StringRef::npos)
@@ -53,26 +68,69 @@ static std::string escapePaths(const std::set<std::string> &paths) {
   return text;
 }
 
+/// An index or a flag that is chosen from inexact values has no such limit.
+static void checkMaxError(const Compilation &compiled, const Tolerance &limit) {
+  for (auto [kernel, promise] :
+       llvm::zip_equal(compiled.plan.kernels, compiled.promises))
+    for (auto [output, result] :
+         llvm::zip_equal(promise.outputs, kernel.blueprint().getOutputs())) {
+      if (output.chosen || output.isWithin(limit, dtypeOf(result)))
+        continue;
+      Operation *cause = output.cause;
+      refuseAt(cause ? cause->getLoc() : result.getLoc(),
+               "on {0}, {1} promises {2}, and --max-error asks for {3}{4}{5}",
+               compiled.target.name, kernel.name,
+               output.tolerance
+                   ? formatTolerance(describeTolerance(output.tolerance))
+                   : "no bound",
+               formatTolerance(describeTolerance(limit)),
+               cause ? "; the error comes mostly from this " : "",
+               cause ? cause->getName().stripDialect() : "");
+    }
+}
+
+static std::string summarise(const Compilation &compiled, StringRef folder) {
+  const Plan &plan = compiled.plan;
+  auto unbounded =
+      llvm::count_if(compiled.promises, [](const Promise &promise) {
+        return !promise.tolerance();
+      });
+  return format(
+      "{0}: {1} for {2}, {3}{4} in {5}, {6} of weights, {7} of workspace\n",
+      folder, plan.name, compiled.target.name,
+      countOf(plan.kernels.size(), "kernel"),
+      unbounded ? format(" ({0} with no error bound)", unbounded) : "",
+      countOf(plan.steps.size(), "step"), formatAmount(plan.weightsBytes, "B"),
+      formatAmount(plan.workspaceBytes, "B"));
+}
+
 void compileCommand(Session &session) {
   const Options &options = session.options;
   if (!options.emit.empty())
     return emitStage(session, options.emit);
   if (options.outputFolder.empty())
     refuseUsage("compile needs -o DIR, or --emit STAGE");
-  StagedFiles files;
-  std::set<std::string> objects, sources{options.path};
+  std::optional<Tolerance> limit;
+  if (!options.maxError.empty())
+    limit = parseTolerance("--max-error", options.maxError);
+  StagedFiles files(session.filesRead);
+  Paths objects;
+  std::string summary;
   for (const Target &target : session.targets()) {
     Compilation compilation(session, target);
+    if (limit)
+      checkMaxError(compilation, *limit);
     std::string folder = joinPath(options.outputFolder, target.familyName());
     compilation.stage(files, folder);
     objects.insert(joinPath(folder, compilation.plan.name + suffix::object));
-    for (const std::string &path : compilation.store.filesRead())
-      sources.insert(path);
+    summary += summarise(compilation, folder);
   }
   if (!options.depfile.empty())
-    files.add(options.depfile,
-              {escapePaths(objects), ": ", escapePaths(sources), "\n"});
+    files.add(options.depfile, {escapePaths(objects), ": ",
+                                escapePaths(session.filesRead), "\n"});
   files.commit();
+  if (!options.quiet)
+    llvm::outs() << summary;
 }
 
 } // namespace kiln

@@ -19,10 +19,12 @@ static void dispatch(Session &session) {
       return benchCommand(session);
     case Options::Tune:
       return tuneCommand(session);
+    case Options::Explain:
+      return explainCommand(session);
+    case Options::Targets:
+      return targetsCommand();
     case Options::Ops:
       return writeOpReference(session.context, llvm::outs());
-    default:
-      return;
     }
   } catch (const nlohmann::json::exception &error) {
     refuse("the manifest in '{0}' is damaged: {1}", session.options.path,
@@ -38,9 +40,13 @@ ExitStatus runCommand(const Options &options) {
   Session session(options);
   try {
     dispatch(session);
+    llvm::outs().flush();
+    if (std::error_code error = llvm::outs().error())
+      refuse("cannot write to the standard output: {0}", error.message());
     return Done;
   } catch (const Failure &failure) {
     llvm::outs().flush();
+    llvm::outs().clear_error();
     if (failure.location)
       mlir::emitError(*failure.location, failure.message);
     else if (!failure.message.empty())

@@ -4,9 +4,19 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 
+#include <nlohmann/json.hpp>
+
+#include <csignal>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 namespace fs = llvm::sys::fs;
+using llvm::sys::path::filename;
 
 namespace kiln {
+
+constexpr StringRef hiddenPrefix = ".kiln-unfinished-";
 
 std::string joinPath(StringRef folder, const llvm::Twine &name) {
   llvm::SmallString<128> path(folder);
@@ -20,31 +30,89 @@ static void check(std::error_code error, StringRef action, StringRef path) {
 }
 
 std::unique_ptr<llvm::MemoryBuffer> readFile(StringRef path) {
-  auto contents = llvm::MemoryBuffer::getFile(path);
+  auto contents = llvm::MemoryBuffer::getFileOrSTDIN(path);
   check(contents.getError(), "read", path);
   return std::move(*contents);
 }
 
+nlohmann::ordered_json readJSONFile(StringRef path) {
+  using Json = nlohmann::ordered_json;
+  // Copying and printing a value recurse.
+  constexpr int deepest = 1000;
+  auto limitDepth = [&](int depth, Json::parse_event_t, const Json &) {
+    if (depth > deepest)
+      refuse("'{0}' nests more than {1} deep", path, deepest);
+    return true;
+  };
+  Json value = Json::parse(readFile(path)->getBuffer(), limitDepth,
+                           /*allow_exceptions=*/false);
+  if (!value.is_object())
+    refuse("'{0}' is not a valid JSON object", path);
+  return value;
+}
+
+FolderLock::FolderLock(StringRef folder, bool waits)
+    : descriptor(
+          open(folder.str().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)),
+      held(flock(descriptor, waits ? LOCK_EX : LOCK_EX | LOCK_NB) == 0) {}
+
+FolderLock::~FolderLock() { close(descriptor); }
+
 StagedFiles::~StagedFiles() {
-  for (const auto &[temporary, path] : staged)
-    (void)fs::remove(temporary);
+  for (const Folder &folder : llvm::make_second_range(folders))
+    if (folder.inUse)
+      (void)fs::remove_directories(folder.hidden);
+}
+
+static void removeAbandoned(StringRef folder) {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error, /*follow_symlinks=*/false),
+       end;
+       !error && entry != end; entry.increment(error))
+    if (filename(entry->path()).starts_with(hiddenPrefix) &&
+        entry->type() == fs::file_type::directory_file &&
+        FolderLock(entry->path(), /*waits=*/false).isHeld())
+      (void)fs::remove_directories(entry->path());
+}
+
+StagedFiles::Folder &StagedFiles::folderOf(StringRef path) {
+  llvm::SmallString<128> parent(llvm::sys::path::parent_path(path));
+  if (parent.empty())
+    parent = ".";
+  Folder &folder = folders[std::string(parent)];
+  if (folder.inUse)
+    return folder;
+  check(fs::create_directories(parent), "create the folder", parent);
+  FolderLock lock(parent, /*waits=*/true);
+  removeAbandoned(parent);
+  // Only the last part is a pattern, since a folder's name may hold a '%'.
+  llvm::SmallString<32> name;
+  fs::createUniquePath(hiddenPrefix + "%%%%%%%%%%%%%%%%", name,
+                       /*MakeAbsolute=*/false);
+  folder.hidden = joinPath(parent, name);
+  check(fs::create_directory(folder.hidden), "write", path);
+  folder.inUse.emplace(folder.hidden, /*waits=*/true);
+  return folder;
+}
+
+bool StagedFiles::isInput(StringRef path) const {
+  return fs::exists(path) && llvm::any_of(inputs, [&](StringRef input) {
+           return fs::equivalent(input, path);
+         });
 }
 
 void StagedFiles::add(StringRef path, function_ref<void(raw_ostream &)> write) {
-  StringRef folder = llvm::sys::path::parent_path(path);
-  if (!folder.empty())
-    check(fs::create_directories(folder), "create the folder", folder);
   if (fs::exists(path) && !fs::is_regular_file(path))
     refuse("cannot write '{0}': it is not a regular file", path);
-  // Only the last part is a pattern, since a folder's name may hold a '%'.
-  llvm::SmallString<32> name;
-  fs::createUniquePath(".kiln-%%%%%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
-  std::string temporary = joinPath(folder, name);
+  Folder &folder = folderOf(path);
+  std::string temporary = joinPath(folder.hidden, filename(path));
   std::error_code error;
   llvm::raw_fd_ostream os(temporary, error, fs::CD_CreateNew);
   check(error, "write", path);
   llvm::sys::RemoveFileOnSignal(temporary);
-  staged.emplace_back(temporary, path);
+  // LLVM has just taken this signal, and would report a size limit as a crash.
+  std::signal(SIGXFSZ, SIG_IGN);
+  folder.added.push_back(path.str());
   write(os);
   os.close();
   error = os.error();
@@ -59,14 +127,33 @@ void StagedFiles::add(StringRef path, ArrayRef<StringRef> pieces) {
   });
 }
 
+void StagedFiles::retire(StringRef path) {
+  folderOf(path).retired.insert(path.str());
+}
+
 void StagedFiles::commit() {
-  for (const auto &[temporary, path] : staged) {
-    check(fs::rename(temporary, path), "write", path);
-    std::erase(retired, path);
+  for (const Folder &folder : llvm::make_second_range(folders))
+    for (const std::string &path : folder.added)
+      if (isInput(path))
+        refuse("cannot write '{0}': it is one of this command's inputs", path);
+  for (auto &[parent, folder] : folders) {
+    FolderLock lock(parent, /*waits=*/true);
+    for (const std::string &path : folder.added) {
+      check(fs::rename(joinPath(folder.hidden, filename(path)), path), "write",
+            path);
+      folder.retired.erase(path);
+    }
+    for (const std::string &path : folder.retired)
+      if (!isInput(path))
+        check(fs::remove(path), "remove", path);
   }
-  staged.clear();
-  for (const std::string &path : retired)
-    check(fs::remove(path), "remove", path);
+}
+
+void writeFile(StringRef path, const Paths &inputs,
+               function_ref<void(raw_ostream &)> write) {
+  StagedFiles files(inputs);
+  files.add(path, write);
+  files.commit();
 }
 
 TemporaryFolder::TemporaryFolder() {

@@ -1,10 +1,9 @@
 #include "LoadedProgram.h"
 
+#include "SharedLibrary.h"
 #include "TensorFiles.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Path.h"
-#include "llvm/TargetParser/Host.h"
-#include "llvm/TargetParser/Triple.h"
 
 namespace fs = llvm::sys::fs;
 
@@ -51,7 +50,7 @@ LoadedProgram::LoadedProgram(Session &session)
   const Options &options = session.options;
   if (!isFolder) {
     TemporaryFolder folder;
-    StagedFiles files;
+    StagedFiles files(session.filesRead);
     Compilation(session, chooseTargetToRun(session))
         .stage(files, folder.path());
     files.commit();
@@ -59,8 +58,10 @@ LoadedProgram::LoadedProgram(Session &session)
     return;
   }
   if (!options.params.empty() || !options.weights.empty() ||
+      !options.samples.empty() || !options.tuning.empty() ||
       options.fpContract == "off")
-    refuseUsage("--param, --weights and --fp-contract need a program, and "
+    refuseUsage("--param, --weights, --tuning, --sample and --fp-contract need "
+                "a program, and "
                 "'{0}' is a compiled folder",
                 options.path);
   StringRef family =
@@ -75,14 +76,18 @@ LoadedProgram::LoadedProgram(Session &session)
 }
 
 void LoadedProgram::open(StringRef folder, const std::string &name) {
-  manifest = Json::parse(
-      readFile(joinPath(folder, name + suffix::manifest))->getBuffer());
+  // A compilation into the folder changes its files only under this lock.
+  FolderLock lock(folder, /*waits=*/true);
+  auto pathOf = [&](StringRef ending) -> const std::string & {
+    return *session.filesRead.insert(joinPath(folder, name + ending)).first;
+  };
+  manifest = readJSONFile(pathOf(suffix::manifest));
   if (manifest.at("format") != manifestFormat)
     refuse("the manifest in '{0}' has format {1}; expected {2}", folder,
            manifest["format"].dump(), manifestFormat);
   auto readListed = [&](StringRef ending) {
     std::string file = name + ending.str();
-    auto contents = readFile(joinPath(folder, file));
+    auto contents = readFile(pathOf(ending));
     if (!llvm::count(manifest.at("files"),
                      describeFile(file, {contents->getBuffer()})))
       refuse("'{0}' is not the file that its manifest lists; compile again",
@@ -97,30 +102,22 @@ void LoadedProgram::open(StringRef folder, const std::string &name) {
   plan = makePlan(*program, name);
 
   std::string target = manifest.at("target");
-  if (llvm::Triple(orRefuse(Target::parse(target)).host.triple).getArch() !=
-      llvm::Triple(llvm::sys::getProcessTriple()).getArch())
+  if (!isNative(orRefuse(Target::parse(target))))
     refuse("this processor cannot run code for {0}", target);
-  std::string weights = joinPath(folder, name + suffix::weights);
+  std::string weights = pathOf(suffix::weights);
   executable.emplace(readListed(suffix::object), name,
                      kiln_options{.weights_path = weights.c_str(),
                                   .threads = session.options.threads});
 }
 
-template <typename Op>
-static NamedTensors readDeclared(StringRef flag, ArrayRef<std::string> values,
-                                 ArrayRef<Op> declarations) {
-  auto names =
-      llvm::map_to_vector(declarations, [](Op op) { return op.getName(); });
-  return flipColumnMajor(readTensors(flag, values, names), declarations);
-}
-
 NamedTensors LoadedProgram::expectedOutputs() const {
-  return readDeclared("--expect", session.options.expected,
+  return readDeclared(session, "--expect", session.options.expected,
                       ArrayRef(plan.outputs));
 }
 
 void LoadedProgram::writeOutputs(NamedTensors outputs) const {
-  writeTensors(flipColumnMajor(std::move(outputs), ArrayRef(plan.outputs)),
+  writeTensors(session,
+               flipColumnMajor(std::move(outputs), ArrayRef(plan.outputs)),
                session.options.outputFolder);
 }
 
@@ -139,8 +136,8 @@ ProgramInputs LoadedProgram::givenInputs() const {
                     name);
       given.sizes[name] = bounds.first;
     }
-  given.tensors =
-      readDeclared("--input", session.options.inputs, ArrayRef(plan.inputs));
+  given.tensors = readDeclared(session, "--input", session.options.inputs,
+                               ArrayRef(plan.inputs));
   inferSizes(plan, given.tensors, given.sizes);
   return given;
 }

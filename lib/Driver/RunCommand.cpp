@@ -19,11 +19,8 @@ void runProgramCommand(Session &session) {
   LoadedProgram loaded(session);
   auto [sizes, tensors] = loaded.givenInputs();
   // Someone who gives inputs wants no made-up ones among them.
-  for (InputOp input : loaded.plan.inputs)
-    if (!options.inputs.empty() && !tensors.contains(input.getName()))
-      refuseAt(input.getLoc(),
-               "the input '{0}' has no value; add --input {0}=FILE",
-               input.getName());
+  if (!options.inputs.empty())
+    requireAllInputs(loaded.plan, tensors, "--input");
   NamedTensors outputs =
       Invocation(*loaded.executable, loaded.plan,
                  completeInputs(loaded.plan, tensors, sizes, options.seed))

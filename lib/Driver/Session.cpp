@@ -1,6 +1,5 @@
 #include "Session.h"
 
-#include "Files.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Tensor/MappedFile.h"
 #include "llvm/Support/Parallel.h"
@@ -32,8 +31,15 @@ Session::Session(const Options &options)
 
 mlir::OwningOpRef<ProgramOp> Session::readSource() {
   Overrides changes = overrides();
-  if (sources.getNumBuffers() == 0)
-    sources.AddNewSourceBuffer(readFile(options.path), llvm::SMLoc());
+  if (sources.getNumBuffers() == 0) {
+    std::unique_ptr<llvm::MemoryBuffer> text = readFile(options.path);
+    if (options.path == "-")
+      text = llvm::MemoryBuffer::getMemBufferCopy(text->getBuffer(),
+                                                  "stdin." + options.format);
+    else
+      filesRead.insert(options.path);
+    sources.AddNewSourceBuffer(std::move(text), llvm::SMLoc());
+  }
   mlir::OwningOpRef<ProgramOp> program = readProgram(sources, context, changes);
   if (!program)
     throw Failure{};
@@ -69,8 +75,8 @@ Tolerance parseTolerance(StringRef flag, StringRef text) {
 Tuning &Session::tuning() {
   if (tuned || options.tuning.empty())
     return tuned ? *tuned : tuned.emplace();
-  Expected<Tuning> parsed =
-      Tuning::parse(readFile(options.tuning)->getBuffer());
+  Expected<Tuning> parsed = Tuning::parse(
+      readFile(*filesRead.insert(options.tuning).first)->getBuffer());
   if (!parsed)
     refuse("'{0}' is not a tuning file: {1}", options.tuning,
            llvm::toString(parsed.takeError()));
@@ -127,8 +133,9 @@ Target Session::onlyTarget() const {
 
 std::string Session::programName() const {
   std::string name =
-      toIdentifier(options.name.empty() ? llvm::sys::path::stem(options.path)
-                                        : options.name);
+      toIdentifier(!options.name.empty() ? options.name
+                   : options.path == "-" ? "stdin"
+                                         : llvm::sys::path::stem(options.path));
   if (name.empty() || !llvm::isAlpha(name.front()))
     name = "model_" + name;
   if (!options.name.empty() && name != options.name)

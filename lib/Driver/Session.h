@@ -2,6 +2,7 @@
 #ifndef KILN_LIB_DRIVER_SESSION_H
 #define KILN_LIB_DRIVER_SESSION_H
 
+#include "Files.h"
 #include "kiln/Analysis/Kind.h"
 #include "kiln/Driver/Driver.h"
 #include "kiln/Frontend/Frontend.h"
@@ -32,6 +33,8 @@ public:
   const Options &options;
   MLIRContext context;
   llvm::SourceMgr sources;
+  /// No output takes the place of one of these.
+  Paths filesRead;
 
 private:
   mlir::SourceMgrDiagnosticHandler diagnostics;

@@ -1,14 +1,14 @@
 #include "TensorFiles.h"
 
-#include "Files.h"
-#include "Session.h"
+#include "kiln/Support/Names.h"
 #include "kiln/Tensor/Files.h"
 
 namespace fs = llvm::sys::fs;
 
 namespace kiln {
 
-NamedTensors readTensors(StringRef flag, ArrayRef<std::string> values,
+NamedTensors readTensors(Session &session, StringRef flag,
+                         ArrayRef<std::string> values,
                          ArrayRef<StringRef> names) {
   NamedTensors tensors;
   for (StringRef value : values) {
@@ -17,8 +17,9 @@ NamedTensors readTensors(StringRef flag, ArrayRef<std::string> values,
     if (!isArchive || (value.contains('=') && !fs::exists(value)))
       std::tie(name, path) = splitAssignment(flag, value);
     if (!name.empty() && !llvm::is_contained(names, name))
-      refuse("{0}: expected one of {1}, got '{2}'", flag,
-             llvm::join(names, ", "), name);
+      refuse("{0}: expected one of {1}, got '{2}'{3}", flag,
+             llvm::join(names, ", "), name, suggest(name, names));
+    session.filesRead.insert(path);
     if (!isArchive) {
       tensors[name] = orRefuse(readNpy(path));
       continue;
@@ -39,8 +40,17 @@ NamedTensors readTensors(StringRef flag, ArrayRef<std::string> values,
   return tensors;
 }
 
-void writeTensors(const NamedTensors &tensors, StringRef folder) {
-  StagedFiles files;
+void requireAllInputs(const Plan &plan, const NamedTensors &given,
+                      StringRef flag) {
+  for (InputOp input : plan.inputs)
+    if (!given.contains(input.getName()))
+      refuseAt(input.getLoc(), "the input '{0}' has no value; add {1} {0}=FILE",
+               input.getName(), flag);
+}
+
+void writeTensors(const Session &session, const NamedTensors &tensors,
+                  StringRef folder) {
+  StagedFiles files(session.filesRead);
   for (const auto &[name, tensor] : tensors) {
     // An output's name must not lead out of the folder.
     std::string file;

@@ -24,14 +24,29 @@ std::string formatNumber(double value) {
   return format("{0}", llvm::format(whole ? "%.0f" : "%.3g", value));
 }
 
+std::string formatAmount(int64_t amount, StringRef unit) {
+  auto value = static_cast<double>(amount);
+  size_t thousands = 0;
+  for (; value >= 999.5; value /= 1000)
+    ++thousands;
+  return format("{0} {1}{2}", formatNumber(value),
+                StringRef(" kMGTPE").substr(thousands, 1).trim(), unit);
+}
+
+std::string countOf(size_t count, StringRef noun) {
+  return format("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string formatTolerance(const Json &triple) {
   if (triple.is_null())
     return "none";
-  std::string text = formatNumber(triple.at("ulp")) + " ulp";
+  SmallVector<std::string> parts;
   for (const char *part : {"abs", "rel"})
     if (triple.at(part) != 0)
-      text += format(", {0} {1}", part, formatNumber(triple[part]));
-  return text;
+      parts.push_back(format("{0} {1}", part, formatNumber(triple[part])));
+  if (triple.at("ulp") != 0 || parts.empty())
+    parts.insert(parts.begin(), formatNumber(triple["ulp"]) + " ulp");
+  return llvm::join(parts, ", ");
 }
 
 std::string formatSizes(const Sizes &sizes) {

@@ -15,6 +15,10 @@ void printTable(raw_ostream &os, StringRef sides, ArrayRef<TableRow> rows);
 
 /// Three significant digits.
 std::string formatNumber(double value);
+/// "1.5 MB", for 1500000 of "B".
+std::string formatAmount(int64_t amount, StringRef unit);
+/// "1 kernel", "2 kernels".
+std::string countOf(size_t count, StringRef noun);
 /// "2 ulp, abs 1e-06, rel 1e-06", for a triple of the manifest.
 std::string formatTolerance(const Json &triple);
 /// "B=8, S=128".

@@ -107,9 +107,10 @@ void tuneCommand(Session &session) {
 
   choose([](const Contest &c) { return c.winner(); });
   check(session, target, inputs);
-  StagedFiles files;
-  files.add(options.tuningOutput, {session.tuning().print()});
-  files.commit();
+  // A tuning file is meant to be extended.
+  session.filesRead.erase(options.tuning);
+  writeFile(options.tuningOutput, session.filesRead,
+            [&](raw_ostream &os) { os << session.tuning().print(); });
 }
 
 } // namespace kiln

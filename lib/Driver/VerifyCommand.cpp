@@ -1,5 +1,6 @@
 #include "Commands.h"
 #include "LoadedProgram.h"
+#include "TensorFiles.h"
 #include "Text.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Verify/Verify.h"
@@ -170,6 +171,7 @@ private:
             {"passed", passed(loaded.plan.kernels[number].name)},
             {"tolerance", entry.at("tolerance")},
             {"measured", {{"ulp", measured.ulp}, {"abs", measured.abs}}},
+            {"closest", describeTolerance(measured.closest)},
             {"share_of_tolerance", measured.shareOfPromise},
             {"share_of_bound", measured.shareOfBound},
             {"trials", kernel.trials},
@@ -192,19 +194,15 @@ static void printReport(const Json &report, ArrayRef<Sizes> sizes) {
                               "of promise", "of bound", "elements", ""}};
   std::string notes;
   for (const Json &kernel : report["kernels"]) {
-    const Json &promised = kernel["tolerance"], &measured = kernel["measured"];
-    // Near zero a sum is any number of steps off.
-    bool inSteps =
-        !promised.is_null() && promised["rel"] == 0 && promised["abs"] < 1e-30;
-    rows.push_back({kernel["name"], kernel["kind"], formatTolerance(promised),
-                    promised.is_null() ? ""
-                    : inSteps          ? formatNumber(measured["ulp"]) + " ulp"
-                                       : "abs " + formatNumber(measured["abs"]),
-                    percent(kernel["share_of_tolerance"]),
-                    percent(kernel["share_of_bound"]),
-                    std::to_string(kernel["elements"].get<int64_t>() -
-                                   kernel["unbounded_elements"].get<int64_t>()),
-                    kernel["passed"] ? "ok" : "FAILED"});
+    const Json &promised = kernel["tolerance"];
+    rows.push_back(
+        {kernel["name"], kernel["kind"], formatTolerance(promised),
+         promised.is_null() ? "" : formatTolerance(kernel["closest"]),
+         percent(kernel["share_of_tolerance"]),
+         percent(kernel["share_of_bound"]),
+         std::to_string(kernel["elements"].get<int64_t>() -
+                        kernel["unbounded_elements"].get<int64_t>()),
+         kernel["passed"] ? "ok" : "FAILED"});
     for (const auto &[input, range] : kernel["outside_domain"].items())
       notes += format("note: the input '{0}' of {1} left its domain, with "
                       "values from {2} to {3}\n",
@@ -236,11 +234,8 @@ void verifyCommand(Session &session) {
   LoadedProgram loaded(session);
   ProgramInputs given = loaded.givenInputs();
   NamedTensors expected = loaded.expectedOutputs();
-  for (InputOp input : loaded.plan.inputs)
-    if (!expected.empty() && !given.tensors.contains(input.getName()))
-      refuseAt(input.getLoc(),
-               "--expect needs the value of every input; add --input {0}=FILE",
-               input.getName());
+  if (!expected.empty())
+    requireAllInputs(loaded.plan, given.tensors, "--input");
 
   Verification result;
   {
@@ -261,11 +256,9 @@ void verifyCommand(Session &session) {
     llvm::outs() << toText(report.toJson());
   else
     printReport(report.toJson(), result.sizes);
-  if (!options.junit.empty()) {
-    StagedFiles files;
-    files.add(options.junit, [&](raw_ostream &os) { report.writeJUnit(os); });
-    files.commit();
-  }
+  if (!options.junit.empty())
+    writeFile(options.junit, session.filesRead,
+              [&](raw_ostream &os) { report.writeJUnit(os); });
   if (!report.findings.empty())
     throw Failure{report.findings.front().message,
                   report.findings.front().location};

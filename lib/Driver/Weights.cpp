@@ -2,7 +2,6 @@
 
 #include "Files.h"
 #include "Kernels.h"
-#include "kiln/Execute/Invocation.h"
 #include "kiln/Frontend/Frontend.h"
 #include "kiln/Support/Failure.h"
 #include "kiln/Support/Names.h"
@@ -12,7 +11,25 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
 
+#include <nlohmann/json.hpp>
+
 namespace kiln {
+
+/// The index of a sharded checkpoint names the file of each tensor.
+std::string WeightStore::findShard(const std::string &index, WeightOp weight) {
+  auto [entry, isNew] = shards.try_emplace(index);
+  if (isNew) {
+    auto all = readJSONFile(index);
+    for (const auto &[key, file] : all["weight_map"].items())
+      if (file.is_string())
+        entry->second[key] = file;
+  }
+  std::string file = entry->second.lookup(weight.getKey());
+  if (file.empty() || file.find('/') != std::string::npos)
+    refuseAt(weight.getLoc(), "'{0}' names no file in its folder for '{1}'",
+             index, weight.getKey());
+  return joinPath(llvm::sys::path::parent_path(index), file);
+}
 
 Tensor WeightStore::read(WeightOp weight) {
   if (auto entry = folded.find(weight.getKey());
@@ -24,6 +41,8 @@ Tensor WeightStore::read(WeightOp weight) {
                ? weight.getFile().str()
                : joinPath(llvm::sys::path::parent_path(options.path),
                           weight.getFile());
+  if (StringRef(path).ends_with(".index.json"))
+    path = findShard(path, weight);
   auto [file, isNew] = files.try_emplace(path);
   if (isNew)
     if (Error error = (StringRef(path).ends_with_insensitive(".onnx")
@@ -33,8 +52,10 @@ Tensor WeightStore::read(WeightOp weight) {
       refuseAt(weight.getLoc(), "{0}", llvm::toString(std::move(error)));
   auto entry = file->second.find(weight.getKey());
   if (entry == file->second.end())
-    refuseAt(weight.getLoc(), "'{0}' has no tensor '{1}'", path,
-             weight.getKey());
+    refuseAt(
+        weight.getLoc(), "'{0}' has no tensor '{1}'{2}", path, weight.getKey(),
+        suggest(weight.getKey(), llvm::to_vector_of<StringRef>(
+                                     llvm::make_first_range(file->second))));
   if (entry->second.typeName() != weight.getType().str())
     refuseAt(weight.getLoc(), "expected {0} for '{1}' in '{2}', got {3}",
              weight.getType().str(), weight.getKey(), path,
@@ -55,6 +76,15 @@ Tensor WeightStore::valueOf(Value stored) {
       llvm::copy(bytes, &all[at]);
   }
   return entry->second;
+}
+
+NamedTensors WeightStore::interpret(ProgramOp program,
+                                    const ProgramInputs &inputs) {
+  return kiln::interpret(program, inputs.sizes, [&](Operation *op) {
+    auto input = dyn_cast<InputOp>(op);
+    return input ? inputs.tensors.find(input.getName())->second
+                 : valueOf(op->getResult(0));
+  });
 }
 
 void WeightStore::fold(ProgramOp early) {
@@ -99,7 +129,7 @@ static std::string fingerprintOf(ArrayRef<StringRef> pieces) {
 
 WeightsImage WeightStore::makeImage(const Plan &plan, bool embed) {
   static constexpr char zeros[bufferAlignment] = {};
-  WeightsImage image{.embedded = embed || files.empty()};
+  WeightsImage image;
   std::vector<std::pair<std::string, Tensor>> tensors;
   UniqueNames names;
   for (Value stored : plan.weights) {
@@ -116,7 +146,7 @@ WeightsImage WeightStore::makeImage(const Plan &plan, bool embed) {
       image.pieces.emplace_back(zeros, gap);
     }
   }
-  if (image.embedded || plan.weightsBytes == 0)
+  if (embed || files.empty() || plan.weightsBytes == 0)
     return {.pieces = std::move(image.pieces), .embedded = true};
   std::string fingerprint = fingerprintOf(image.pieces);
   image.header = makeSafetensorsHeader(tensors, {{"fingerprint", fingerprint}},
@@ -127,6 +157,7 @@ WeightsImage WeightStore::makeImage(const Plan &plan, bool embed) {
 
 std::vector<std::string> WeightStore::filesRead() const {
   std::vector<std::string> paths(dataFiles.begin(), dataFiles.end());
+  llvm::append_range(paths, llvm::make_first_range(shards));
   llvm::append_range(paths, llvm::make_first_range(files));
   return paths;
 }

@@ -3,8 +3,8 @@
 #define KILN_LIB_DRIVER_WEIGHTS_H
 
 #include "kiln/Driver/Driver.h"
+#include "kiln/Execute/Invocation.h"
 #include "kiln/Target/Host.h"
-#include "kiln/Tensor/Tensor.h"
 
 namespace kiln {
 
@@ -18,11 +18,14 @@ public:
   /// Runs `early`, which `runPasses` split off, on this processor. Its outputs
   /// become the weights that have no file.
   void fold(ProgramOp early);
+  /// The reference's outputs, with these weights.
+  NamedTensors interpret(ProgramOp program, const ProgramInputs &inputs);
   /// Embedded if `embed`, or if no weight came from a file.
   WeightsImage makeImage(const Plan &plan, bool embed);
   std::vector<std::string> filesRead() const;
 
 private:
+  std::string findShard(const std::string &index, WeightOp weight);
   Tensor read(WeightOp weight);
 
   const Options &options;
@@ -30,6 +33,7 @@ private:
   /// The external data of ONNX models.
   std::set<std::string> dataFiles;
   NamedTensors folded;
+  std::map<std::string, llvm::StringMap<std::string>> shards;
   llvm::DenseMap<mlir::Attribute, Tensor> constants;
 };
 

@@ -1,5 +1,7 @@
 #include "kiln/Execute/Timing.h"
 
+#include <chrono>
+
 namespace kiln {
 namespace {
 
@@ -91,8 +93,28 @@ std::vector<double> timeSteps(const Timer &timer, const Plan &plan, bool gpu,
 
 } // namespace
 
+/// Where the host takes part, only its own clock can time a call.
+static double timeRealCalls(const Executable &executable, const Plan &plan,
+                            const ProgramInputs &inputs) {
+  using Clock = std::chrono::steady_clock;
+  Invocation invocation(executable, plan, inputs);
+  std::vector<double> times;
+  for (double total = 0; times.size() < 3 || total < callTime;
+       total += times.back()) {
+    Clock::time_point start = Clock::now();
+    executable.run(invocation.arguments());
+    times.push_back(
+        std::chrono::duration<double, std::micro>(Clock::now() - start)
+            .count());
+  }
+  return medianOf(times);
+}
+
 Timing timeProgram(const Executable &executable, const Plan &plan,
                    const ProgramInputs &inputs) {
+  if (!plan.parts.empty())
+    return {timeRealCalls(executable, plan, inputs),
+            timeKernels(executable, plan, inputs)};
   Timer timer(executable, plan, inputs);
   size_t steps = plan.steps.size();
   // The first call also pays for page faults and for starting threads.

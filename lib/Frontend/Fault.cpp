@@ -2,24 +2,6 @@
 
 namespace kiln {
 
-std::string suggest(StringRef name, ArrayRef<StringRef> known) {
-  unsigned tolerance = std::min<size_t>((name.size() + 2) / 3, 3);
-  std::pair<unsigned, StringRef> best{tolerance + 1, ""};
-  for (StringRef candidate : known) {
-    unsigned distance = name.edit_distance_insensitive(
-        candidate, /*AllowReplacements=*/true, tolerance);
-    // As with `sum` for `reduce_sum`, and `concat` for `concatenate`.
-    if (name.size() >= 3 && (candidate.ends_with(("_" + name).str()) ||
-                             candidate.starts_with(name)))
-      distance = std::min(distance, 1U);
-    if (distance < name.size() || distance == 0)
-      best = std::min(best, {distance, candidate});
-  }
-  if (best.second.empty())
-    return "";
-  return kiln::format("; did you mean '{0}'?", best.second);
-}
-
 SourceFile::SourceFile(llvm::SourceMgr &sources, MLIRContext &context)
     : sources(sources) {
   const auto *buffer = sources.getMemoryBuffer(sources.getMainFileID());

@@ -117,18 +117,32 @@ static Json describeKernel(const Plan::Kernel &kernel, const Target &target,
   return entry;
 }
 
+static Json describeBuffer(const Plan &plan, Value tensor) {
+  auto [space, position] = plan.placements.at(tensor);
+  if (space == Placement::Input)
+    return {{"input", InputOp(plan.inputs[position]).getName()}};
+  if (space == Placement::Output)
+    return {{"output", OutputOp(plan.outputs[position]).getName()}};
+  return {{space == Placement::Weights ? "weights" : "workspace", position}};
+}
+
 static Json describeStep(const Plan &plan, const Plan::Step &step) {
-  auto describeBuffer = [&](Value tensor) -> Json {
-    auto [space, position] = plan.placements.at(tensor);
-    if (space == Placement::Input)
-      return {{"input", InputOp(plan.inputs[position]).getName()}};
-    if (space == Placement::Output)
-      return {{"output", OutputOp(plan.outputs[position]).getName()}};
-    return {{space == Placement::Weights ? "weights" : "workspace", position}};
-  };
   return {{"kernel", plan.kernels[step.kernel].name},
           {"loc", placeOf(step.blueprint->getLoc())},
-          {"buffers", listOf(step.buffers(), describeBuffer)}};
+          {"buffers", listOf(step.buffers(), [&](Value tensor) {
+             return describeBuffer(plan, tensor);
+           })}};
+}
+
+static Json describePart(const Plan &plan, const Plan::Part &part) {
+  Json entry{{"end_step", part.endStep}, {"next", part.next}};
+  if (part.scalar)
+    entry["scalar"] = describeBuffer(plan, part.scalar);
+  if (part.dim)
+    entry["measures"] = plan.dims[*part.dim].str();
+  else if (part.scalar)
+    entry["otherwise"] = part.otherwise;
+  return entry;
 }
 
 Json describeProgram(const Plan &plan, const Target &target,
@@ -161,8 +175,17 @@ Json describeProgram(const Plan &plan, const Target &target,
             {"file_offset", weights.header.size()}}},
           {"files", Json::array()},
           {"kernels", described},
-          {"steps", listOf(plan.steps, [&](const Plan::Step &step) {
-             return describeStep(plan, step);
+          {"steps", listOf(plan.steps,
+                           [&](const Plan::Step &step) {
+                             return describeStep(plan, step);
+                           })},
+          {"parts", listOf(plan.parts,
+                           [&](const Plan::Part &part) {
+                             return describePart(plan, part);
+                           })},
+          {"checks", listOf(plan.checks, [&](RequireOp check) {
+             return Json{{"flag", describeBuffer(plan, check.getValue())},
+                         {"message", check.getMessage()}};
            })}};
 }
 

@@ -1,5 +1,6 @@
 #include "Promises.h"
 
+#include "kiln/Analysis/Barriers.h"
 #include "kiln/Support/Names.h"
 #include "llvm/Support/JSON.h"
 
@@ -20,6 +21,7 @@ Json describeTolerance(const std::optional<Tolerance> &tolerance) {
 
 /// The program's name for `tensor`, if it has one.
 static std::string nameOf(Value tensor, std::string fallback) {
+  tensor = withoutAliases(tensor);
   if (auto input = tensor.getDefiningOp<InputOp>())
     return input.getName().str();
   if (auto weight = tensor.getDefiningOp<WeightOp>())

@@ -67,6 +67,9 @@ struct kiln_context {
   kiln_allocation *allocations;
   uint64_t *arguments; /* if there are parts: the call's, and then the part */
   bool has_unread_checks;
+  kiln_options options; /* without the path, which need not outlive creation */
+  uint64_t *words;      /* room for the arguments of one call */
+  int64_t *extents;     /* and for what the module's `shapes` writes */
   char device_name[256];
 };
 
@@ -76,6 +79,18 @@ const uint64_t *kiln_select_all_parts(kiln_context *context,
 kiln_status kiln_run_parts(kiln_context *context, const uint64_t *arguments);
 /* Waits for the last call's checks, unless they have been reported. */
 kiln_status kiln_report_checks(kiln_context *context);
+
+/* Fails unless `value` is a size in bounds, or an address that will do. */
+kiln_status kiln_check_argument(const kiln_module *module,
+                                const kiln_argument *argument, uint64_t value);
+
+/* Writes the context's `extents`, with the greatest size for each dimension
+   that data decides. */
+void kiln_find_shapes(const kiln_context *context, const uint64_t *arguments);
+
+/* The size of a tensor, once the context's `extents` are written. */
+uint64_t kiln_bytes_of(const kiln_context *context,
+                       const kiln_argument *argument);
 
 /* The allocation that holds `address`, or null. */
 const kiln_allocation *kiln_find_allocation(const kiln_context *context,
@@ -118,6 +133,8 @@ typedef enum kiln_direction { KILN_TO_DEVICE, KILN_TO_HOST } kiln_direction;
 struct kiln_backend {
   size_t context_bytes;
   bool reads_host_memory;
+  /* Whether kernels can address only what `allocate` gave. */
+  bool needs_own_memory;
 
   /* Gets a zeroed context. `close`, which may be null, follows even if `open`
      stops halfway. */

@@ -12,6 +12,7 @@ add_library(kiln_runtime STATIC
   Cuda.c
   CudaDriver.c
   CudaKernels.c
+  DLPack.c
   Error.c
   Library.c
   Memory.c
@@ -19,6 +20,7 @@ add_library(kiln_runtime STATIC
   Recordings.c
   Run.c
   Weights.c)
+add_library(Kiln::runtime ALIAS kiln_runtime)
 
 set_target_properties(kiln_runtime PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
@@ -30,6 +32,10 @@ set_target_properties(kiln_runtime PROPERTIES
 get_filename_component(public_headers ../../include/kiln/Runtime ABSOLUTE)
 target_include_directories(kiln_runtime PUBLIC
   "$<BUILD_INTERFACE:${public_headers}>")
+# An installation has DLPack's header beside these sources.
+find_path(KILN_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS "${CMAKE_CURRENT_SOURCE_DIR}"
+  NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+target_include_directories(kiln_runtime SYSTEM PRIVATE "${KILN_DLPACK_INCLUDE_DIR}")
 target_compile_definitions(kiln_runtime PRIVATE _DEFAULT_SOURCE)
 target_compile_options(kiln_runtime PRIVATE -Wall -Wextra -Wpedantic)
 target_link_libraries(kiln_runtime PRIVATE ${CMAKE_DL_LIBS})

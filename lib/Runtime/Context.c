@@ -3,17 +3,52 @@
 
 #include <stdlib.h>
 
+size_t kiln_workspace_bytes(const kiln_module *module) {
+  return module ? module->workspace_bytes : 0;
+}
+
+static kiln_status check_memory_options(const kiln_module *module,
+                                        const kiln_options *options) {
+  const kiln_allocator *allocator = &options->allocator;
+  if ((allocator->allocate || options->workspace) &&
+      module->backend->needs_own_memory)
+    return kiln_fail(KILN_INVALID_ARGUMENT,
+                     "%s runs on Vulkan, which takes no allocator or workspace "
+                     "from the caller",
+                     module->name);
+  if (allocator->allocate && !allocator->release)
+    return kiln_fail_null("allocator.release");
+  if (options->workspace &&
+      ((uintptr_t)options->workspace % KILN_ALIGNMENT != 0 ||
+       options->workspace_bytes < module->workspace_bytes))
+    return kiln_fail(KILN_INVALID_ARGUMENT,
+                     "%s: expected a workspace of %" PRIu64
+                     " bytes aligned to %d, got %zu bytes at %p",
+                     module->name, module->workspace_bytes, KILN_ALIGNMENT,
+                     options->workspace_bytes, options->workspace);
+  return KILN_OK;
+}
+
 static kiln_status set_up(kiln_context *context, const kiln_options *options) {
   const kiln_module *module = context->module;
+  KILN_TRY(check_memory_options(module, options));
+  context->options = *options;
+  context->options.weights_path = NULL;
+  uint64_t words = 2 * module->argument_count + 1;
+  for (uint64_t i = 0; i < module->argument_count; ++i)
+    words += module->arguments[i].rank;
+  context->words = calloc(words, sizeof *context->words);
+  if (!context->words)
+    return kiln_fail_host_memory();
+  context->arguments = context->words + module->argument_count;
+  context->extents = (int64_t *)context->arguments + module->argument_count + 1;
   /* A wrong file is reported before a driver spends seconds on the kernels. */
   KILN_TRY(kiln_map_weights(context, options->weights_path));
   KILN_TRY(module->backend->open(context, options));
   KILN_TRY(kiln_place_weights(context));
-  context->arguments = calloc(module->argument_count + 1, sizeof(uint64_t));
-  if (!context->arguments)
-    return kiln_fail_host_memory();
-  void *workspace;
-  KILN_TRY(kiln_alloc(context, module->workspace_bytes, &workspace));
+  void *workspace = options->workspace;
+  if (!workspace)
+    KILN_TRY(kiln_alloc(context, module->workspace_bytes, &workspace));
   context->workspace = (uintptr_t)workspace;
   return KILN_OK;
 }
@@ -46,12 +81,15 @@ kiln_status kiln_create(const kiln_module *module, const kiln_options *options,
 void kiln_destroy(kiln_context *context) {
   if (!context)
     return;
+  const kiln_backend *backend = context->module->backend;
+  if (context->workspace && context->options.workspace && backend->synchronize)
+    backend->synchronize(context);
   while (context->allocations)
     kiln_free(context, (void *)(uintptr_t)context->allocations->address);
-  if (context->module->backend->close)
-    context->module->backend->close(context);
+  if (backend->close)
+    backend->close(context);
   kiln_unmap_weights(context);
-  free(context->arguments);
+  free(context->words);
   free(context);
 }
 

@@ -3,6 +3,37 @@
 
 #include <stdlib.h>
 
+static kiln_status allocate(kiln_context *context,
+                            kiln_allocation *allocation) {
+  const kiln_allocator *allocator = &context->options.allocator;
+  if (!allocator->allocate)
+    return context->module->backend->allocate(context, allocation);
+  void *memory = allocator->allocate(allocator->user, allocation->bytes);
+  allocation->address = (uintptr_t)memory;
+  if (!memory)
+    return kiln_fail(KILN_OUT_OF_MEMORY,
+                     "the caller's allocator refused %" PRIu64 " bytes",
+                     allocation->bytes);
+  if (allocation->address % KILN_ALIGNMENT == 0)
+    return KILN_OK;
+  allocator->release(allocator->user, memory);
+  return kiln_fail(KILN_INVALID_ARGUMENT,
+                   "the caller's allocator gave %#" PRIx64
+                   ", which is not aligned to %d bytes",
+                   allocation->address, KILN_ALIGNMENT);
+}
+
+static void release(kiln_context *context, kiln_allocation *allocation) {
+  const kiln_allocator *allocator = &context->options.allocator;
+  if (allocator->allocate) {
+    if (context->module->backend->synchronize)
+      context->module->backend->synchronize(context);
+    allocator->release(allocator->user, (void *)(uintptr_t)allocation->address);
+  } else {
+    context->module->backend->release(context, allocation);
+  }
+}
+
 kiln_status kiln_alloc(kiln_context *context, size_t bytes, void **buffer) {
   if (!buffer)
     return kiln_fail_null("buffer");
@@ -18,7 +49,7 @@ kiln_status kiln_alloc(kiln_context *context, size_t bytes, void **buffer) {
     return kiln_fail_host_memory();
   /* Drivers refuse empty buffers, and callers expect an address regardless. */
   allocation->bytes = kiln_max(bytes, 1);
-  kiln_status status = context->module->backend->allocate(context, allocation);
+  kiln_status status = allocate(context, allocation);
   if (status != KILN_OK) {
     free(allocation);
     return status;
@@ -39,7 +70,7 @@ void kiln_free(kiln_context *context, void *buffer) {
   if (!allocation)
     return;
   *link = allocation->next;
-  context->module->backend->release(context, allocation);
+  release(context, allocation);
   free(allocation);
 }
 

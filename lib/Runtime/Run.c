@@ -1,9 +1,8 @@
 /* Checks a call's arguments and passes its work to the backend. */
 #include "Backend.h"
 
-static kiln_status check_argument(const kiln_module *module,
-                                  const kiln_argument *argument,
-                                  uint64_t value) {
+kiln_status kiln_check_argument(const kiln_module *module,
+                                const kiln_argument *argument, uint64_t value) {
   if (argument->alignment == 0) {
     /* Callers pass sizes signed, so that is how they are quoted. */
     if (value < argument->min || value > argument->max)
@@ -24,6 +23,54 @@ static kiln_status check_argument(const kiln_module *module,
   return KILN_OK;
 }
 
+void kiln_find_shapes(const kiln_context *context, const uint64_t *arguments) {
+  const kiln_module *module = context->module;
+  for (uint64_t i = 0;
+       i < module->argument_count && module->arguments[i].alignment == 0; ++i)
+    context->words[i] = kiln_measured_size(context, i) < 0
+                            ? arguments[i]
+                            : module->arguments[i].max;
+  module->shapes(context->words, context->extents);
+}
+
+uint64_t kiln_bytes_of(const kiln_context *context,
+                       const kiln_argument *argument) {
+  uint64_t bytes = argument->element_bytes;
+  for (uint64_t axis = 0; axis < argument->rank; ++axis)
+    bytes *= (uint64_t)context->extents[argument->first_extent + axis];
+  return bytes;
+}
+
+static bool overlap(uint64_t a, uint64_t a_bytes, uint64_t b,
+                    uint64_t b_bytes) {
+  return a_bytes > 0 && b_bytes > 0 && (b - a < a_bytes || a - b < b_bytes);
+}
+
+/* The shapes are worked out only for tensors that overlap at their largest. */
+static kiln_status check_overlap(const kiln_context *context,
+                                 const uint64_t *arguments) {
+  const kiln_module *module = context->module;
+  bool measured = false;
+  for (uint64_t i = 0; i < module->argument_count; ++i) {
+    const kiln_argument *output = &module->arguments[i];
+    for (uint64_t j = 0; output->is_output && j < i; ++j) {
+      const kiln_argument *other = &module->arguments[j];
+      if (other->alignment == 0 ||
+          !overlap(arguments[i], output->max, arguments[j], other->max))
+        continue;
+      if (!measured)
+        kiln_find_shapes(context, arguments);
+      measured = true;
+      if (overlap(arguments[i], kiln_bytes_of(context, output), arguments[j],
+                  kiln_bytes_of(context, other)))
+        return kiln_fail(KILN_INVALID_ARGUMENT,
+                         "%s: the output '%s' overlaps '%s'", module->name,
+                         output->name, other->name);
+    }
+  }
+  return KILN_OK;
+}
+
 static kiln_status check_call(const kiln_context *context,
                               const uint64_t *arguments) {
   if (!context)
@@ -32,8 +79,8 @@ static kiln_status check_call(const kiln_context *context,
   if (!arguments && module->argument_count > 0)
     return kiln_fail_null("arguments");
   for (uint64_t i = 0; i < module->argument_count; ++i)
-    KILN_TRY(check_argument(module, &module->arguments[i], arguments[i]));
-  return KILN_OK;
+    KILN_TRY(kiln_check_argument(module, &module->arguments[i], arguments[i]));
+  return check_overlap(context, arguments);
 }
 
 kiln_status kiln_for_each_launch(const kiln_context *context,

@@ -95,11 +95,18 @@ static kiln_status check_tensors(const kiln_context *context,
                        "%s: tensor '%s' is not in memory from this context's "
                        "kiln_alloc",
                        module->name, argument->name);
-    if (!kiln_has_room(allocation, arguments[i], argument->min))
+    if (kiln_has_room(allocation, arguments[i], argument->max))
+      continue;
+    uint64_t bytes = argument->min;
+    if (argument->rank > 0) {
+      kiln_find_shapes(context, arguments);
+      bytes = kiln_bytes_of(context, argument);
+    }
+    if (!kiln_has_room(allocation, arguments[i], bytes))
       return kiln_fail(KILN_INVALID_ARGUMENT,
-                       "%s: tensor '%s' has at least %" PRIu64
+                       "%s: tensor '%s' has %" PRIu64
                        " bytes, and runs past the end of its buffer",
-                       module->name, argument->name, argument->min);
+                       module->name, argument->name, bytes);
   }
   return KILN_OK;
 }
@@ -193,6 +200,7 @@ static kiln_status vulkan_copy(kiln_context *context, kiln_direction direction,
 
 const kiln_backend kiln_backend_vulkan = {
     .context_bytes = sizeof(kiln_vulkan),
+    .needs_own_memory = true,
     .open = vulkan_open,
     .close = vulkan_close,
     .run = vulkan_run,

@@ -5,6 +5,18 @@
 #include "kiln/Codegen/Elements.h"
 #include "kiln/Tensor/Elements.h"
 
+namespace kiln {
+
+Index variablesFor(StringRef prefix, ArrayRef<Expr> shape) {
+  Index index;
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    index.push_back(
+        Expr::index(format("{0}{1}", prefix, axis), max(extent, 1)));
+  return index;
+}
+
+} // namespace kiln
+
 namespace kiln::tolerance {
 
 /// Covers the roundings of the analysis itself.
@@ -50,8 +62,13 @@ Deviation Rounding::operator()(const Deviation &before,
   double own = 2 * format.roundoff * ulps;
   double rel = (before.rel + own * (1 + before.rel) + format.roundoff) *
                (1 + 2 * format.roundoff) * margin;
+  if (reference.leastMagnitude() * (1 - rel) - before.abs * (1 + own) >
+      2 * format.leastNormal)
+    return {before.abs * (1 + own) * margin, rel};
   return {before.abs * (1 + own) * margin + flushed +
-              std::ceil(ulps + 0.5 + rel) * format.leastSubnormal,
+              (roundsSubnormals
+                   ? std::ceil(ulps + 0.5 + rel) * format.leastSubnormal
+                   : 0),
           rel};
 }
 
@@ -81,6 +98,8 @@ OpModel::OpModel(ElementwiseOp op, bool exact, bool regrouped,
                      std::max(ulpBoundOf(op, exact, target),
                               regrouped ? notQuiteCorrect : 0),
                      target);
+  if (rounding && isa<AddOp, SubOp>(op) && !regrouped)
+    rounding->roundsSubnormals = false;
   if (isa<FmaOp>(op) && !target.ieeeArithmetic)
     productRounding.emplace(widen(to), 0.5, target);
 }
@@ -143,7 +162,8 @@ Arithmetic::Arithmetic(BlueprintOp blueprint, const Target &target,
                        const DeclaredError &declared)
     : target(target), declared(declared), cheap(findInexactOps(blueprint)) {}
 
-Accumulation Arithmetic::accumulationOf(ReductionOp op, double terms) const {
+Accumulation Arithmetic::accumulationOf(ReductionOp op, double terms,
+                                        bool oneSign) const {
   DType dtype = dtypeOf(op->getResult(0));
   FloatFormat wide(widen(dtype));
   bool multiplies =
@@ -158,13 +178,19 @@ Accumulation Arithmetic::accumulationOf(ReductionOp op, double terms) const {
     roundings = std::min(roundings, static_cast<double>(declared.roundings) +
                                         (multiplies && !target.ieeeArithmetic));
   double each = truncates ? 2 * wide.roundoff : wide.roundoff;
-  double tiny =
-      flushLimit(widen(dtype), target) + (multiplies ? wide.leastSubnormal : 0);
   double own = isAnchor(op) ? declared.termError : 0;
+  Rounding rounding(dtype, isHalf(dtype) ? 0.5 : 0, target);
+  rounding.roundsSubnormals = multiplies || own > 0;
+  // Terms of one sign have a sum that is no smaller than any of them.
+  if (oneSign && !rounding.roundsSubnormals)
+    rounding.flushed = 0;
+  double tiny = (oneSign && !rounding.roundsSubnormals
+                     ? 0
+                     : flushLimit(widen(dtype), target)) +
+                (rounding.roundsSubnormals ? wide.leastSubnormal : 0);
   return {std::expm1(std::max(roundings, 0.0) * std::log1p(each) + own) *
               margin,
-          2 * terms * tiny, Interval::of(widen(dtype)).high,
-          Rounding(dtype, isHalf(dtype) ? 0.5 : 0, target)};
+          2 * terms * tiny, Interval::of(widen(dtype)).high, rounding};
 }
 
 double Arithmetic::flushedBelow(DType dtype) const {
@@ -177,17 +203,18 @@ bool isModelled(Operation *op) {
   return isa<ReductionOp, ViewOp, GeneratorOp, ConstantOp>(op);
 }
 
-bool neverRounds(Operation *op) {
-  return hasTag<Tag::Transpose>(op) ||
-         !belongsTo(dtypeOf(op->getResult(0)), Inexact);
-}
-
-Index variablesFor(StringRef prefix, ArrayRef<Expr> shape) {
-  Index index;
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    index.push_back(
-        Expr::index(format("{0}{1}", prefix, axis), max(extent, 1)));
-  return index;
+Deviation Arithmetic::deviationWithoutRule(Operation *op) const {
+  DType dtype = dtypeOf(op->getResult(0));
+  if (hasTag<Tag::Transpose>(op) || !belongsTo(dtype, Inexact))
+    return {};
+  if (!isa<ScatterRowsOp, ScatterRunsOp>(op))
+    return Deviation::lost();
+  // A scatter rounds in the reference's order, so only a flush can part them.
+  double flushed = flushedBelow(dtype);
+  if (flushed > 0 && op->getAttrOfType<mlir::StringAttr>("combiner") == "mul")
+    return Deviation::lost();
+  return {flushed * static_cast<double>(shapeOf(op->getOperand(2))[0].max()),
+          0};
 }
 
 Sources factorsOf(ReductionOp op) {

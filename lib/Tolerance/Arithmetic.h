@@ -31,6 +31,8 @@ struct Rounding {
   double ulps;
   /// Results below this may become zero.
   double flushed;
+  /// Whether a subnormal result may be rounded, which that of a sum never is.
+  bool roundsSubnormals = true;
 };
 
 /// An elementwise op, as one kernel computes it.
@@ -79,7 +81,10 @@ public:
     return {op, !cheap.contains(op), declared.regroups, target};
   }
   /// For a float sum or product of `terms` terms.
-  Accumulation accumulationOf(ReductionOp op, double terms) const;
+  Accumulation accumulationOf(ReductionOp op, double terms,
+                              bool oneSign = false) const;
+  /// For exact operands of an op that is not `isModelled`.
+  Deviation deviationWithoutRule(Operation *op) const;
   /// Inputs of this type and below this magnitude may be read as zero.
   double flushedBelow(DType dtype) const;
 
@@ -98,13 +103,9 @@ struct ViewOperands {
   bool fillsZeros = true;
 };
 
-/// Whether the analysis has a rule for `op`. Without one, a result has a bound
-/// only if the operands are exact and the op `neverRounds`.
+/// Whether the analysis has a rule that carries errors through `op`.
 bool isModelled(Operation *op);
-bool neverRounds(Operation *op);
 
-/// A variable for each axis of `shape`.
-Index variablesFor(StringRef prefix, ArrayRef<Expr> shape);
 /// The one or two elements whose product is a term of `op`.
 Sources factorsOf(ReductionOp op);
 

@@ -7,7 +7,7 @@
 namespace kiln {
 
 StringRef nameOf(Domain::Origin origin) {
-  return std::array<StringRef, 4>{"weights", "declared", "derived",
+  return std::array<StringRef, 5>{"weights", "declared", "derived", "sampled",
                                   "default"}[origin];
 }
 

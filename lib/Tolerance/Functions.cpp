@@ -103,7 +103,7 @@ struct Smooth {
     // Taking the relative error first can lead just outside the range.
     bool keepsRelative = flattens && x.error.rel > 0 && x.error.rel <= 1;
     double steepest = keepsRelative
-                          ? slope(0)
+                          ? slope(x.range.leastMagnitude() * (1 - x.error.rel))
                           : std::max({slope(x.range.low), slope(x.range.high),
                                       slope(x.range.nearestZero())});
     return keepsRelative ? Deviation{steepest * x.error.abs, x.error.rel}

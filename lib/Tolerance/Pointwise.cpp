@@ -145,10 +145,11 @@ struct TensorBounder {
                       [&](const Entry *x) { return rule(*x); });
   }
 
-  Tensor anything() const {
+  Tensor uniformSlack(double slack) const {
     return mapEntries(DType::F64, {{result}},
-                      [](const Entry *) { return INFINITY; });
+                      [&](const Entry *) { return slack; });
   }
+  Tensor anything() const { return uniformSlack(INFINITY); }
 
   Tensor ofView() const {
     ViewOperands roles(cast<ViewOp>(op));
@@ -343,8 +344,6 @@ BoundedTensor PointwiseModel::apply(Operation *op,
                                     ArrayRef<BoundedTensor> operands,
                                     const Sizes &sizes,
                                     ArrayRef<int64_t> shape) const {
-  if (isa<InPiecesOp>(op))
-    return operands.front();
   auto values =
       llvm::map_to_vector(operands, std::mem_fn(&BoundedTensor::value));
   Tensor result =
@@ -353,9 +352,10 @@ BoundedTensor PointwiseModel::apply(Operation *op,
   if (result.size() == 0)
     return {result};
   if (!isModelled(op))
-    return neverRounds(op) && bounder.isExact()
-               ? BoundedTensor{result}
-               : BoundedTensor{result, bounder.anything()};
+    return withSlack(result, bounder.uniformSlack(
+                                 bounder.isExact()
+                                     ? arithmetic->deviationWithoutRule(op).abs
+                                     : INFINITY));
   if (isa<ReductionOp>(op))
     return withSlack(result, bounder.ofReduction(*arithmetic));
   if (auto elementwise = dyn_cast<ElementwiseOp>(op)) {

@@ -1,5 +1,6 @@
 // Carries ranges from kernel to kernel, and turns bounds into triples.
 #include "Ranges.h"
+#include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/Demand.h"
 #include "kiln/Codegen/Elements.h"
 #include "kiln/Tensor/Elements.h"
@@ -79,7 +80,8 @@ promiseOutputs(BlueprintOp blueprint, const Arithmetic &arithmetic,
     if (triple)
       triple = widest(*triple, baseTolerance(kindOf(blueprint), dtype));
     outputs.push_back({triple, bound.cause, bound.amplified || !triple,
-                       !belongsTo(dtype, Float) && !bound.error.isZero()});
+                       !belongsTo(dtype, Float) && !bound.error.isZero(),
+                       bound.values.range.magnitude()});
   }
   return outputs;
 }
@@ -108,19 +110,35 @@ static Promise makePromise(BlueprintOp blueprint, const Target &target,
   return promise;
 }
 
-static Domain domainOf(InputOp input) {
-  DType dtype = dtypeOf(input);
+/// Other data goes further than the sample did, so each end moves out twofold.
+static std::optional<Domain> findSampled(const SampledDomains &samples,
+                                         Value tensor) {
+  auto entry = samples.find(tensor);
+  if (entry == samples.end() || entry->second.range.isEmpty())
+    return std::nullopt;
+  Domain values = entry->second;
+  DType dtype = realTypeOf(dtypeOf(tensor));
+  values.whole = !belongsTo(dtype, Float);
+  values.range = (values.range * Interval{values.whole ? 0 : 0.5, 2}) &
+                 Interval::of(dtype);
+  values.origin = Domain::Sampled;
+  return values;
+}
+
+std::optional<Domain> declaredDomainOf(InputOp input) {
+  DType dtype = realTypeOf(dtypeOf(input));
   std::optional<ArrayRef<double>> range = input.getRange();
   if (!range)
-    return Domain::byDefault(dtype);
+    return std::nullopt;
   Interval stated{range->front(), range->back()};
   bool isFloat = belongsTo(dtype, Float);
   // A value that the range holds may lie just outside it once it is rounded.
   if (isFloat)
     stated = stated |
              Interval{roundTo(dtype, stated.low), roundTo(dtype, stated.high)};
-  return {stated & Interval::of(dtype), isFloat && range->front() == -INFINITY,
-          isFloat && range->back() == INFINITY, !isFloat, Domain::Declared};
+  return Domain{
+      stated & Interval::of(dtype), isFloat && range->front() == -INFINITY,
+      isFloat && range->back() == INFINITY, !isFloat, Domain::Declared};
 }
 
 namespace {
@@ -136,12 +154,22 @@ struct Carried {
 
 /// Each contraction multiplies a range by its length, while real values hardly
 /// grow. After two, or once a range has exploded, a default takes its place.
-static Carried carry(Domain values, int contractions, double usualLimit) {
+static Carried carry(Domain values, int contractions, double usualLimit,
+                     const std::optional<Domain> &sampled) {
   values.origin = Domain::Derived;
+  if (sampled && !values.whole && !sampled->range.contains(values.range) &&
+      !(values.range & sampled->range).isEmpty()) {
+    values.range = values.range & sampled->range;
+    values.origin = Domain::Sampled;
+    return {values};
+  }
   Interval usual = values.range & Interval{-usualLimit, usualLimit};
   if ((contractions >= 2 || values.range.magnitude() > 0x1p32 * usualLimit) &&
       !values.whole && !usual.isEmpty() && usual != values.range) {
     values.range = usual;
+    // One infinity is a mask; both say only that nothing is known.
+    if (values.negativeInfinity && values.positiveInfinity)
+      values.negativeInfinity = values.positiveInfinity = false;
     values.origin = Domain::Default;
   }
   return {values, contractions};
@@ -149,25 +177,42 @@ static Carried carry(Domain values, int contractions, double usualLimit) {
 
 std::vector<Promise> makePromises(const Plan &plan, const Target &target,
                                   ArrayRef<DeclaredError> declarations,
+                                  const SampledDomains &samples,
                                   function_ref<Tensor(Value)> valueOf) {
   llvm::DenseMap<Value, Carried> tensors;
   double usualLimit = 256;
   for (InputOp input : plan.inputs) {
-    tensors[input] = {domainOf(input)};
-    if (belongsTo(dtypeOf(input), Float))
+    tensors[input] = {declaredDomainOf(input).value_or(
+        findSampled(samples, input)
+            .value_or(Domain::byDefault(realTypeOf(dtypeOf(input)))))};
+    if (belongsTo(dtypeOf(input), Inexact))
       usualLimit =
           std::max(usualLimit, 32 * tensors[input].values.range.magnitude());
   }
-  for (Value weight : plan.weights)
-    tensors[weight] = {Domain::of(valueOf(weight))};
+  std::map<int64_t, Value> weights;
+  for (Value weight : plan.weights) {
+    tensors[weight] = {Domain::of(valueOf(weight).parts())};
+    weights[plan.placements.at(weight).position] = weight;
+  }
+  // Nothing is known of a loop's state or a branch's result.
+  auto find = [&](Value tensor) {
+    auto [space, position] = plan.placements.at(tensor);
+    Value home = space == Placement::Weights ? weights.at(position)
+                 : space == Placement::Input
+                     ? Value(InputOp(plan.inputs[position]))
+                     : withoutAliases(tensor);
+    DType dtype = realTypeOf(dtypeOf(tensor));
+    return tensors.contains(home) && realTypeOf(dtypeOf(home)) == dtype
+               ? tensors.at(home)
+               : Carried{Domain::byDefault(dtype)};
+  };
 
   std::vector<SmallVector<Domain>> domains(plan.kernels.size());
   for (Plan::Step step : plan.steps) {
     SmallVector<Domain> domain;
     int contractions = 0;
     for (Value input : step.blueprint.getInputs()) {
-      Carried carried =
-          tensors.lookup_or(input, Carried{Domain::byDefault(dtypeOf(input))});
+      Carried carried = find(input);
       domain.push_back(carried.values);
       contractions = std::max(contractions, carried.contractions);
     }
@@ -178,7 +223,8 @@ std::vector<Promise> makePromises(const Plan &plan, const Target &target,
     for (auto [bound, result] :
          llvm::zip_equal(analyseRanges(step.blueprint, arithmetic, domain),
                          step.blueprint.getOutputs()))
-      tensors[result] = carry(bound.values, contractions, usualLimit);
+      tensors[result] = carry(bound.values, contractions, usualLimit,
+                              findSampled(samples, result));
     for (auto [values, earlier] : llvm::zip(domain, domains[step.kernel]))
       values = values | earlier;
     domains[step.kernel] = domain;

@@ -1,5 +1,6 @@
 #include "Ranges.h"
 
+#include "Curves.h"
 #include "Relations.h"
 
 namespace kiln::tolerance {
@@ -53,7 +54,7 @@ Deviation squareErrorBeforeRoot(const Quantity &x) {
 class RangeAnalysis {
 public:
   explicit RangeAnalysis(const Arithmetic &arithmetic)
-      : arithmetic(arithmetic) {}
+      : arithmetic(arithmetic), curves(arithmetic, bounds) {}
 
   void visit(Operation *op) {
     Value result = op->getResult(0);
@@ -65,7 +66,7 @@ public:
     else if (!isModelled(op))
       bound = boundWithoutRule(op);
     else if (auto elementwise = dyn_cast<ElementwiseOp>(op))
-      bound = boundOf(elementwise);
+      bound = curves.sharpen(elementwise, boundOf(elementwise));
     else if (auto reduction = dyn_cast<ReductionOp>(op))
       bound = boundOf(reduction);
     else if (auto view = dyn_cast<ViewOp>(op))
@@ -111,12 +112,11 @@ private:
   }
 
   TensorBound boundWithoutRule(Operation *op) const {
-    bool exact =
-        neverRounds(op) && llvm::all_of(op->getOperands(), [&](Value v) {
-          return bounds.at(v).error.isZero();
-        });
+    bool exact = llvm::all_of(op->getOperands(), [&](Value v) {
+      return bounds.at(v).error.isZero();
+    });
     return {Domain::everything(dtypeOf(op->getResult(0))),
-            exact ? Deviation() : Deviation::lost()};
+            exact ? arithmetic.deviationWithoutRule(op) : Deviation::lost()};
   }
 
   static Domain valuesOfGenerator(Operation *op) {
@@ -251,6 +251,38 @@ private:
     range = range & (*model.rounding)(limited);
   }
 
+  /// Over the reference's total, which is at least about 1, the weights add up
+  /// to 1. So their relative errors count once, and not once for each term.
+  void narrowWeightedMean(Operation *op, const WeightedMean &mean,
+                          TensorBound &bound) {
+    const TensorBound &weights = bounds.at(mean.weights),
+                      &values = bounds.at(mean.values);
+    double terms = termsOf(mean.contraction).high;
+    double totalError = bounds.at(op->getOperand(1)).finite().relativeError();
+    if (mayBeInfinite(values) || bound.error.isLost() || !(totalError < 0.25) ||
+        terms > 0x1p20)
+      return;
+    Accumulation order = arithmetic.accumulationOf(mean.contraction, terms);
+    // This covers the roundings of the reference's weights and of its total.
+    constexpr double mass = 1.125;
+    double most = values.values.range.magnitude();
+    double reach = most + values.finite().absoluteError();
+    double moved = weights.error.rel + terms * weights.error.abs;
+    double before =
+        mass * (reach * (moved +
+                         (order.growth +
+                          4 * FloatFormat(dtypeOf(op->getResult(0))).roundoff) *
+                             (1 + moved)) +
+                values.finite().absoluteError() + order.underflow);
+    double error =
+        before + (mass * most + before) * totalError / (1 - totalError);
+    Interval range =
+        Interval{-1, 1} * Interval{0, mass * (mass * most + error)};
+    bound.values.range = bound.values.range & range;
+    if (error < bound.finite().absoluteError())
+      bound.error = {error, 0};
+  }
+
   TensorBound boundOf(ElementwiseOp op) {
     OpModel model = arithmetic.modelOf(op);
     DType dtype = dtypeOf(op->getResult(0));
@@ -272,6 +304,8 @@ private:
         feedsRoot(op->getResult(0)))
       bound.error = squareErrorBeforeRoot(first.finite());
     narrowByRelations(op, model, bound);
+    if (std::optional<WeightedMean> mean = findWeightedMean(op))
+      narrowWeightedMean(op, *mean, bound);
 
     bound.values.whole =
         isa<CeilOp, FloorOp, RoundOp, SignOp>(op) ||
@@ -384,7 +418,8 @@ private:
       return boundOfIntegers(dtype, term, exact);
     TensorBound sum{term.values};
     sum.values.range = exact;
-    Accumulation order = arithmetic.accumulationOf(op, count.high);
+    Accumulation order =
+        arithmetic.accumulationOf(op, count.high, each.hasOneSign());
     // Matrix units keep fewer digits than the accumulator has.
     if (term.values.whole && term.error.isZero() && !hasTag<Tag::MatMul>(op) &&
         holdsWholeNumbers(dtype, exact))
@@ -430,6 +465,7 @@ private:
   }
 
   const Arithmetic &arithmetic;
+  Curves curves;
 };
 
 } // namespace

@@ -189,6 +189,35 @@ bool sumsShiftedExponentials(ReductionOp sum) {
          terms.reach(shifted.operand(0), Terms(top, "m").factors.front());
 }
 
+std::optional<WeightedMean> findWeightedMean(Operation *op) {
+  if (!isa<MulOp, DivOp>(op))
+    return std::nullopt;
+  // The pass that sets this mark has shown that the two sums run over the same
+  // entries.
+  auto dot = op->getOperand(0).getDefiningOp<DotGeneralOp>();
+  auto mark = dot ? dot->getAttrOfType<mlir::StringAttr>("rewrite") : nullptr;
+  if (!mark || mark != "running_softmax")
+    return std::nullopt;
+  Element total = Element::operandOf(op, 1);
+  if (isa<MulOp>(op) && !total.is<DivOp>())
+    return std::nullopt;
+  if (isa<MulOp>(op))
+    total = total.operand(1);
+  if (!total.is<ReduceSumOp>() ||
+      !sumsShiftedExponentials(cast<ReductionOp>(total.op())))
+    return std::nullopt;
+  for (unsigned side : {0, 1}) {
+    Value source = dot->getOperand(side);
+    while (llvm::isa_and_present<ConvertOp, TransposeOp, ReshapeOp,
+                                 BroadcastInDimOp>(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    if (source == total.op()->getOperand(0))
+      return WeightedMean{dot, dot->getOperand(side),
+                          dot->getOperand(1 - side)};
+  }
+  return std::nullopt;
+}
+
 double findNormalisedLimit(Operation *op, function_ref<Interval(Value)> rangeOf,
                            function_ref<double(Operation *)> shrinkageOf) {
   if (!isa<DivOp, MulOp, FmaOp>(op) ||

@@ -18,6 +18,16 @@ bool subtractsOwnMaximum(Operation *op);
 /// terms is 1.
 bool sumsShiftedExponentials(ReductionOp sum);
 
+/// A contraction of `weights` with `values`, over the sum of those weights.
+struct WeightedMean {
+  ReductionOp contraction;
+  Value weights, values;
+};
+
+/// What `op` is, if it is the division that a running softmax puts after its
+/// contraction, or the product with the inverse.
+std::optional<WeightedMean> findWeightedMean(Operation *op);
+
 /// A limit on the magnitude of `op`, a quotient or a product, or of the product
 /// in an fma, if it divides an element by something that grows with it; else
 /// infinity. Roundings and underflow in the divisor are allowed for by

@@ -12,7 +12,13 @@ void Measurement::merge(const Measurement &other) {
   unbounded += other.unbounded;
   ulp = std::max(ulp, other.ulp);
   abs = std::max(abs, other.abs);
-  shareOfPromise = std::max(shareOfPromise, other.shareOfPromise);
+  auto rank = [](const Measurement &m) {
+    return std::tie(m.shareOfPromise, m.closest.ulp, m.closest.abs);
+  };
+  if (rank(other) > rank(*this)) {
+    shareOfPromise = other.shareOfPromise;
+    closest = other.closest;
+  }
   shareOfBound = std::max(shareOfBound, other.shareOfBound);
 }
 
@@ -101,15 +107,21 @@ struct Comparer {
       return "";
     if (std::isinf(steps))
       distance = INFINITY;
-    // The least multiple of the triple with which the element would pass.
-    double share =
-        promise
-            ? std::fmin(steps / promise->ulp,
-                        distance / std::fmax(promise->abs, promise->rel * size))
-            : 0;
-    double ofBound = bounded ? distance / slack : 0;
-    measured.merge(
-        {0, 0, promise ? steps : 0, promise ? distance : 0, share, ofBound});
+    Measurement own{.shareOfBound = bounded ? distance / slack : 0};
+    if (promise) {
+      // The least multiple of the triple with which the element would pass.
+      double bySteps = steps / promise->ulp, byAbs = distance / promise->abs;
+      own.shareOfPromise = std::fmin(std::fmin(bySteps, byAbs),
+                                     distance / (promise->rel * size));
+      own.closest = own.shareOfPromise == bySteps ? Tolerance{steps}
+                    : own.shareOfPromise == byAbs
+                        ? Tolerance{0, distance}
+                        : Tolerance{0, 0, distance / size};
+      own.ulp = steps;
+      own.abs = distance;
+    }
+    measured.merge(own);
+    double share = own.shareOfPromise, ofBound = own.shareOfBound;
     if (ofBound <= 1 && share <= 1)
       return "";
     return format("is {0} where {1} was expected: {2}", spell(actual, position),

@@ -1,5 +1,6 @@
 #include "Guarded.h"
 
+#include "Stepper.h"
 #include "kiln/Support/Failure.h"
 
 namespace kiln {
@@ -35,14 +36,14 @@ std::optional<int64_t> findPoison(const Tensor &tensor) {
   return std::nullopt;
 }
 
-GuardedStep::GuardedStep(const Executable &executable, BlueprintOp blueprint,
-                         const KernelClaim &claim, const TracedStep &traced,
-                         const Sizes &sizes)
+GuardedStep::GuardedStep(const Executable &executable, const Plan &plan,
+                         BlueprintOp blueprint, const KernelClaim &claim,
+                         const TracedStep &traced, const Sizes &sizes)
     : executable(executable), blueprint(blueprint), claim(claim),
       traced(traced), sizes(sizes),
-      firstBuffer(claim.mappedBuffers.size() * slotsInMap) {
+      firstBuffer(firstBufferOf(plan, blueprint, traced)) {
   size_t buffers = blueprint.getNumOperands() + blueprint.getNumResults();
-  if (traced.slots.size() < firstBuffer + buffers ||
+  if (firstBuffer != claim.mappedBuffers.size() * slotsInMap ||
       claim.promise.domain.size() != blueprint.getNumOperands() ||
       claim.promise.outputs.size() != blueprint.getNumResults() ||
       llvm::any_of(claim.mappedBuffers, [&](size_t b) { return b >= buffers; }))
@@ -72,7 +73,8 @@ GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs) const {
     executable.upload(addresses[number] + size, guard.bytes());
   }
   for (auto [map, buffer] : llvm::enumerate(claim.mappedBuffers))
-    step.slots[map * slotsInMap] += addresses[buffer] - tracedAddress(buffer);
+    step.slots[map * slotsInMap] +=
+        addresses[buffer] - traced.slots[firstBuffer + buffer];
 
   executable.time(step, 1);
 

@@ -12,14 +12,9 @@ std::optional<int64_t> findPoison(const Tensor &tensor);
 
 class GuardedStep {
 public:
-  GuardedStep(const Executable &executable, BlueprintOp blueprint,
-              const KernelClaim &claim, const TracedStep &traced,
-              const Sizes &sizes);
-
-  /// Where the program itself has buffer `number`.
-  uint64_t tracedAddress(size_t number) const {
-    return traced.slots[firstBuffer + number];
-  }
+  GuardedStep(const Executable &executable, const Plan &plan,
+              BlueprintOp blueprint, const KernelClaim &claim,
+              const TracedStep &traced, const Sizes &sizes);
 
   struct Result {
     SmallVector<Tensor> outputs;

@@ -37,14 +37,6 @@ struct Passage {
   SmallVector<Links> operands;
 };
 
-Index makeIndex(StringRef prefix, ArrayRef<Expr> shape) {
-  Index index;
-  for (auto [axis, extent] : llvm::enumerate(shape))
-    index.push_back(
-        Expr::index(format("{0}{1}", prefix, axis), max(extent, 1)));
-  return index;
-}
-
 /// What the element at `index` is made of, one source for each operand; nothing
 /// if the op is not as simple as that.
 std::optional<Sources> findSources(Operation *op, const Index &index) {
@@ -54,8 +46,8 @@ std::optional<Sources> findSources(Operation *op, const Index &index) {
     for (Value operand : op->getOperands())
       sources.push_back({operand, index});
   else if (auto reduction = dyn_cast<ReductionOp>(op))
-    sources = reduction.getFactors(index,
-                                   makeIndex("k", reduction.getReducedShape()));
+    sources = reduction.getFactors(
+        index, variablesFor("k", reduction.getReducedShape()));
   else if (auto view = dyn_cast<ViewOp>(op))
     sources = view.getSources(index, [&](Value, ArrayRef<Expr>, const Expr &) {
       readsIndices = true;
@@ -75,7 +67,7 @@ std::optional<Sources> findSources(Operation *op, const Index &index) {
 
 Passage findPassage(Operation *op) {
   const Shape &shape = shapeOf(op->getResult(0));
-  Index index = makeIndex("i", shape);
+  Index index = variablesFor("i", shape);
   std::optional<Sources> sources = findSources(op, index);
   Passage passage{SmallVector<bool>(shape.size(), false)};
   for (Value operand : op->getOperands())
@@ -191,6 +183,8 @@ private:
   }
 
   Use demand(Value value, const Links &wanted) {
+    if (auto pieces = value.getDefiningOp<InPiecesOp>())
+      return demand(pieces.getX(), wanted);
     Task task{value, wanted};
     Links rest(wanted.size(), unlinked);
     Operation *op = value.getDefiningOp();

@@ -96,40 +96,36 @@ struct Drawer {
 
 } // namespace
 
-void drawTrial(Trial trial, BlueprintOp blueprint, const Promise &promise,
-               const Sizes &sizes, Random &random,
-               llvm::MutableArrayRef<Tensor> inputs) {
+int64_t countTerms(BlueprintOp blueprint, const Sizes &sizes) {
   int64_t terms = 1;
   for (ReductionOp op : blueprint.getOps<ReductionOp>())
     terms = std::max(terms, evaluate(product(op.getReducedShape()), sizes));
-  for (auto [tensor, input, argument, promised] :
-       llvm::zip_equal(inputs, blueprint.getInputs(),
-                       blueprint.getBody()->getArguments(), promise.domain)) {
-    if (isa<WeightOp, ConstantOp>(input.getDefiningOp()))
-      continue;
-    DType dtype = realTypeOf(dtypeOf(input));
-    Domain domain = promised.value_or(Domain::everything(dtype));
-    if (domain.range.isEmpty())
-      continue;
-    Drawer drawer{dtype,
-                  promised ? domain.range : Domain::byDefault(dtype).range,
-                  domain, static_cast<double>(terms)};
-    Trial own = trial;
-    if (std::optional<int64_t> last = findLastIndex(argument, sizes);
-        last && !promised)
-      drawer.domain.range = drawer.usual =
-          Interval{0, static_cast<double>(std::max<int64_t>(*last, 0))} &
-          Interval::of(dtype);
-    // A product of two sparse factors would be zero.
-    else if (trial == Trial::Sparse && belongsTo(dtype, Float))
-      trial = Trial::Random;
-    double constant = drawer.uniform(random);
-    tensor = makeTensor(input, sizes);
-    fillRandomly(tensor, random(), [&](Random &stream, int64_t) {
-      double x = drawer.draw(own, stream, constant);
-      return domain.whole ? std::nearbyint(x) : x;
-    });
-  }
+  return terms;
+}
+
+Tensor TrialInputs::draw(Value input, const std::optional<Domain> &promised) {
+  DType dtype = realTypeOf(dtypeOf(input));
+  Domain domain = promised.value_or(Domain::everything(dtype));
+  if (domain.range.isEmpty())
+    domain.range = {0, 0};
+  Drawer drawer{dtype, promised ? domain.range : Domain::byDefault(dtype).range,
+                domain, static_cast<double>(terms)};
+  Trial own = trial;
+  if (std::optional<int64_t> last = findLastIndex(input, sizes);
+      last && !promised)
+    drawer.domain.range = drawer.usual =
+        Interval{0, static_cast<double>(std::max<int64_t>(*last, 0))} &
+        Interval::of(dtype);
+  // A product of two sparse factors would be zero.
+  else if (trial == Trial::Sparse && belongsTo(dtype, Float))
+    trial = Trial::Random;
+  double constant = drawer.uniform(random);
+  Tensor tensor = makeTensor(input, sizes);
+  fillRandomly(tensor, random(), [&](Random &stream, int64_t) {
+    double x = drawer.draw(own, stream, constant);
+    return domain.whole ? std::nearbyint(x) : x;
+  });
+  return tensor;
 }
 
 } // namespace kiln

@@ -21,10 +21,19 @@ enum class Trial : uint8_t {
 constexpr int trialCount = static_cast<int>(Trial::Special) + 1;
 StringRef nameOf(Trial trial);
 
-/// Replaces each of `inputs` that is not a weight or a constant.
-void drawTrial(Trial trial, BlueprintOp blueprint, const Promise &promise,
-               const Sizes &sizes, Random &random,
-               llvm::MutableArrayRef<Tensor> inputs);
+/// The most terms that a reduction in `blueprint` has.
+int64_t countTerms(BlueprintOp blueprint, const Sizes &sizes);
+
+/// Draws the inputs of one trial, one after another.
+struct TrialInputs {
+  /// Without a domain, ordinary values are those of the default one.
+  Tensor draw(Value input, const std::optional<Domain> &promised);
+
+  Trial trial;
+  int64_t terms;
+  const Sizes &sizes;
+  Random &random;
+};
 
 } // namespace kiln
 

@@ -1,5 +1,6 @@
 #include "Guarded.h"
 #include "Sample.h"
+#include "Stepper.h"
 #include "Trials.h"
 #include "kiln/Execute/Inputs.h"
 #include "kiln/Support/Failure.h"
@@ -36,7 +37,7 @@ std::vector<Sizes> listEdges(const Plan &plan, const Sizes &fixed) {
   }
   std::vector<Sizes> edges{least};
   for (const Expr &dim : plan.dims) {
-    if (fixed.contains(dim.str()))
+    if (fixed.contains(dim.str()) || plan.measures(dim))
       continue;
     Sizes &edge = edges.emplace_back(small);
     int64_t &size = edge[dim.str()] = dim.max();
@@ -44,6 +45,12 @@ std::vector<Sizes> listEdges(const Plan &plan, const Sizes &fixed) {
       size = size / 2;
   }
   return edges;
+}
+
+/// Whether some of a kernel's inputs are derived from others, and so cannot be
+/// drawn apart.
+bool isTied(BlueprintOp blueprint) {
+  return !blueprint.getOps<InPiecesOp>().empty();
 }
 
 class Verifier {
@@ -68,35 +75,32 @@ public:
     checks = report.sizes.size() * plan.steps.size() +
              (explores ? trialCount * plan.kernels.size() : 0);
 
-    report.outputs = walk(usual, explores);
+    checkProgram(usual, explores, /*isUsual=*/true);
     for (const Sizes &edge : llvm::drop_begin(report.sizes))
-      walk(completeInputs(plan, {}, edge, seed), /*explores=*/false);
-    if (workOf(plan, usual.sizes) <= mostWork) {
-      progress("the whole program", 1);
-      report.reference =
-          interpret(cast<ProgramOp>(plan.outputs.front()->getParentOp()),
-                    usual.sizes, [&](Operation *op) {
-                      auto input = dyn_cast<InputOp>(op);
-                      return input ? usual.tensors.find(input.getName())->second
-                                   : stored.lookup(op->getResult(0));
-                    });
-    }
+      checkProgram(completeInputs(plan, {}, edge, seed), false, false);
+    if (explores)
+      exploreTiedKernels(usual);
     return report;
   }
 
 private:
-  /// One launch, and what is needed to repeat it.
-  struct Site {
-    Plan::Step step;
-    GuardedStep guarded;
-    const Sizes &sizes;
-  };
-
   void blame(Violation violation) {
     if (llvm::none_of(report.violations, [&](const Violation &earlier) {
           return earlier.kernel == violation.kernel;
         }))
       report.violations.push_back(std::move(violation));
+  }
+
+  bool isStored(Value tensor) const {
+    return plan.placements.at(tensor).space == Placement::Weights;
+  }
+
+  GuardedStep::Result launch(const Stepper &stepper, size_t step,
+                             ArrayRef<Tensor> inputs) const {
+    auto [kernel, blueprint] = plan.steps[step];
+    return GuardedStep(executable, plan, blueprint, claims[kernel],
+                       stepper.trace[step], stepper.sizes)
+        .run(inputs);
   }
 
   /// Whether the promise covers `inputs`.
@@ -105,7 +109,7 @@ private:
     for (auto [number, tensor, input, domain] :
          llvm::enumerate(inputs, step.blueprint.getInputs(),
                          claims[step.kernel].promise.domain)) {
-      if (!domain || stored.contains(input))
+      if (!domain || isStored(input))
         continue;
       Domain values = Domain::of(tensor.parts());
       if (domain->contains(values))
@@ -120,24 +124,26 @@ private:
   }
 
   /// Runs a step on `inputs`, and gives what it wrote.
-  SmallVector<Tensor> check(const Site &site, ArrayRef<Tensor> inputs,
+  SmallVector<Tensor> check(const Stepper &stepper, size_t step,
+                            ArrayRef<Tensor> inputs,
                             std::optional<Trial> trial) {
-    auto [kernel, blueprint] = site.step;
+    auto [kernel, blueprint] = plan.steps[step];
     progress(plan.kernels[kernel].name,
-             static_cast<double>(done++) / static_cast<double>(checks));
+             std::min(static_cast<double>(done++) / static_cast<double>(checks),
+                      1.0));
     auto fail = [&](std::string description) {
       blame({blueprint.getLoc(), kernel,
-             trial ? nameOf(*trial).str() : "the program's inputs", site.sizes,
-             std::move(description)});
+             trial ? nameOf(*trial).str() : "the program's inputs",
+             stepper.sizes, std::move(description)});
     };
-    auto [outputs, trespass] = site.guarded.run(inputs);
+    auto [outputs, trespass] = launch(stepper, step, inputs);
     if (!trespass.empty())
       fail(trespass);
 
     const Promise &promise = claims[kernel].promise;
-    bool inDomain = isInDomain(site.step, inputs, !trial);
+    bool inDomain = isInDomain(plan.steps[step], inputs, !trial);
     PointwiseModel model(blueprint, target, promise.declared);
-    Sampler sampler{model, inputs, site.sizes,
+    Sampler sampler{model, inputs, stepper.sizes,
                     std::clamp(totalBudget / static_cast<double>(checks),
                                leastBudget, mostBudget)};
     ++report.kernels[kernel].trials;
@@ -166,78 +172,113 @@ private:
     return outputs;
   }
 
-  void explore(const Site &site, SmallVector<Tensor> inputs) {
+  void explore(const Stepper &stepper, size_t step,
+               SmallVector<Tensor> inputs) {
+    auto [kernel, blueprint] = plan.steps[step];
     for (int number = 0; number < trialCount; ++number) {
       auto trial = static_cast<Trial>(number);
-      drawTrial(trial, site.step.blueprint, claims[site.step.kernel].promise,
-                site.sizes, random, inputs);
-      check(site, inputs, trial);
+      TrialInputs drawn{trial, countTerms(blueprint, stepper.sizes),
+                        stepper.sizes, random};
+      for (auto [tensor, input, argument, domain] :
+           llvm::zip_equal(inputs, blueprint.getInputs(),
+                           blueprint.getBody()->getArguments(),
+                           claims[kernel].promise.domain))
+        if (!isStored(input))
+          tensor = drawn.draw(argument, domain);
+      check(stepper, step, inputs, trial);
     }
   }
 
-  /// Weights are read back from the device, as the kernels see them.
-  Tensor readStored(Value tensor, uint64_t address) {
-    auto [entry, isNew] = stored.try_emplace(tensor);
-    if (isNew) {
-      entry->second = makeTensor(tensor, {});
-      executable.download(address, entry->second.bytes());
+  /// Their trials are drawn for the program's own inputs instead.
+  void exploreTiedKernels(ProgramInputs inputs) {
+    int64_t terms = 0;
+    for (const Plan::Kernel &kernel : plan.kernels)
+      if (isTied(kernel.blueprint()))
+        terms = std::max(terms, countTerms(kernel.blueprint(), inputs.sizes));
+    for (int number = 0; terms > 0 && number < trialCount; ++number) {
+      auto trial = static_cast<Trial>(number);
+      TrialInputs drawn{trial, terms, inputs.sizes, random};
+      for (InputOp input : plan.inputs)
+        if (belongsTo(dtypeOf(input), Inexact))
+          inputs.tensors[input.getName().str()] =
+              drawn.draw(input, declaredDomainOf(input));
+      Stepper stepper(executable, plan, inputs, stored);
+      std::vector<bool> seen(plan.kernels.size());
+      stepper.run([&](size_t step, ArrayRef<Tensor> operands) {
+        auto [kernel, blueprint] = plan.steps[step];
+        if (!isTied(blueprint) || seen[kernel])
+          return launch(stepper, step, operands).outputs;
+        seen[kernel] = true;
+        return check(stepper, step, operands, trial);
+      });
     }
-    return entry->second;
   }
 
-  /// Runs the program step by step and then whole, and gives its outputs.
-  NamedTensors walk(const ProgramInputs &inputs, bool explores) {
-    Invocation invocation(executable, plan, inputs);
-    std::vector<TracedStep> trace = executable.trace(invocation.arguments());
-    if (!std::ranges::equal(trace, plan.steps, {}, &TracedStep::kernel,
-                            &Plan::Step::kernel))
-      refuse("the object does not launch the manifest's steps; compile again");
-    // Each tensor, and how many uses it has left.
-    llvm::DenseMap<Value, std::pair<Tensor, unsigned>> live;
-    for (InputOp input : plan.inputs)
-      live[input] = {inputs.tensors.find(input.getName())->second,
-                     input.getResult().getNumUses()};
-    for (auto [step, traced] : llvm::zip_equal(plan.steps, trace)) {
-      BlueprintOp blueprint = step.blueprint;
-      Site site{
-          step,
-          {executable, blueprint, claims[step.kernel], traced, inputs.sizes},
-          inputs.sizes};
-      SmallVector<Tensor> operands;
-      for (auto [number, input] : llvm::enumerate(blueprint.getInputs())) {
-        auto entry = live.find(input);
-        if (entry == live.end()) {
-          operands.push_back(
-              readStored(input, site.guarded.tracedAddress(number)));
-          continue;
-        }
-        operands.push_back(entry->second.first);
-        if (--entry->second.second == 0)
-          live.erase(entry);
-      }
-      for (auto [result, tensor] : llvm::zip_equal(
-               blueprint.getOutputs(), check(site, operands, std::nullopt)))
-        live[result] = {tensor, result.getNumUses()};
-      if (explores && blueprint == plan.kernels[step.kernel].blueprint() &&
-          blueprint.getOps<InPiecesOp>().empty())
-        explore(site, operands);
-    }
+  /// False if the walk did not come to the program's end.
+  bool checkSteps(Stepper &stepper, bool explores) {
+    constexpr int checkedRounds = 3;
+    std::vector<int> rounds(plan.steps.size());
+    std::vector<bool> explored(plan.kernels.size(), !explores);
+    auto exploreOnce = [&](size_t step) {
+      auto [kernel, blueprint] = plan.steps[step];
+      if (!explored[kernel] && !isTied(blueprint))
+        explore(stepper, step, stepper.operandsOf(step));
+      explored[kernel] = true;
+    };
+    bool ended = stepper.run([&](size_t step, ArrayRef<Tensor> operands) {
+      if (++rounds[step] > checkedRounds)
+        return launch(stepper, step, operands).outputs;
+      SmallVector<Tensor> results =
+          check(stepper, step, operands, std::nullopt);
+      exploreOnce(step);
+      return results;
+    });
+    // A branch that was not taken has kernels too.
+    for (size_t step = 0; step < plan.steps.size(); ++step)
+      exploreOnce(step);
+    return ended;
+  }
 
-    NamedTensors outputs = invocation.run();
-    if (!report.violations.empty() ||
+  /// Runs the program step by step, and then whole.
+  void checkProgram(const ProgramInputs &inputs, bool explores, bool isUsual) {
+    Stepper stepper(executable, plan, inputs, stored);
+    bool ended = checkSteps(stepper, explores);
+    // A kernel that is known to be wrong is not run without guards.
+    NamedTensors outputs;
+    if (report.violations.empty())
+      outputs = stepper.invocation.run();
+    else
+      for (OutputOp output : plan.outputs)
+        outputs[output.getName().str()] = stepper.valueOf(output.getValue());
+    if (isUsual)
+      report.outputs = outputs;
+    if (isUsual && ended && workOf(plan, stepper.sizes) <= mostWork) {
+      progress("the whole program",
+               static_cast<double>(done) / static_cast<double>(checks));
+      report.reference = interpret(
+          cast<ProgramOp>(plan.outputs.front()->getParentOp()), inputs.sizes,
+          [&](Operation *op) { return stepper.valueOf(op->getResult(0)); });
+    }
+    if (!ended || !report.violations.empty() ||
         !llvm::all_of(claims, std::mem_fn(&KernelClaim::deterministic)))
-      return outputs;
-    for (OutputOp output : plan.outputs)
-      if (auto wrong = compare(outputs.find(output.getName())->second,
-                               live.at(output.getValue()).first, Tolerance())
-                           .first)
-        blame({output.getLoc(), std::nullopt, "the program's inputs",
-               inputs.sizes,
-               format("it differs from its steps run one by one, where "
-                      "element [{0}] of '{1}' {2}",
-                      llvm::iterator_range(wrong->index), output.getName(),
-                      wrong->description)});
-    return outputs;
+      return;
+    for (OutputOp output : plan.outputs) {
+      const Tensor &whole = outputs.find(output.getName())->second;
+      Tensor stepped = stepper.valueOf(output.getValue());
+      std::string difference;
+      if (whole.shape() != stepped.shape())
+        difference = format("'{0}' is {1}, not {2}", output.getName(),
+                            whole.typeName(), stepped.typeName());
+      else if (auto wrong = compare(whole, stepped, Tolerance()).first)
+        difference = format("element [{0}] of '{1}' {2}",
+                            llvm::iterator_range(wrong->index),
+                            output.getName(), wrong->description);
+      if (!difference.empty())
+        blame(
+            {output.getLoc(), std::nullopt, "the program's inputs",
+             inputs.sizes,
+             "it differs from its steps run one by one, where " + difference});
+    }
   }
 
   const Executable &executable;
@@ -249,7 +290,7 @@ private:
   function_ref<void(StringRef, double)> progress;
 
   Verification report;
-  llvm::DenseMap<Value, Tensor> stored;
+  StoredTensors stored;
   size_t checks = 0, done = 0;
 };
 

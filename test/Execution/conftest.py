@@ -4,9 +4,9 @@ import os
 import subprocess
 
 import pytest
+from programs import Runner
 
 from hardware import has_cuda_gpu
-from programs import Runner
 
 CTEST_SKIPPED = 77
 

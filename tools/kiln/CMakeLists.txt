@@ -1,2 +1,3 @@
 kiln_program(kiln KilnDriver CLI11::CLI11)
+add_executable(Kiln::kiln ALIAS kiln)
 set_source_files_properties(Main.cpp PROPERTIES COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")

@@ -10,17 +10,28 @@ namespace kiln {
 
 /// The command line. An empty string stands for an option that was not given.
 struct Options {
-  enum Command : uint8_t { Compile, Run, Verify, Bench, Tune, Explain, Ops };
+  enum Command : uint8_t {
+    Compile,
+    Run,
+    Verify,
+    Bench,
+    Tune,
+    Explain,
+    Targets,
+    Ops
+  };
   Command command = Compile;
   /// A program, or a compiled folder.
   std::string path;
+  /// Of a program on the standard input, whose path is "-".
+  std::string format = "kiln";
 
-  std::vector<std::string> targets, dims, params;
+  std::vector<std::string> targets, dims, params, samples;
   std::string cpu, name, weights, floats, fpContract = "on";
   int threads = 0;
 
   std::string outputFolder, depfile, emit, maxError;
-  bool embedWeights = false;
+  bool embedWeights = false, shared = false, quiet = false;
 
   /// The tuning file to read, and the one to write.
   std::string tuning, tuningOutput;

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-enum { KILN_ABI_VERSION = 1 };
+enum { KILN_ABI_VERSION = 2 };
 
 /* Runs one workgroup on the CPU. `scratch` is the calling thread's own, holds
    `shared_bytes` and is aligned to 64 bytes. */
@@ -69,12 +69,39 @@ typedef kiln_status kiln_program_fn(const uint64_t *arguments,
                                     uint64_t workspace, uint64_t weights,
                                     kiln_launch_fn *launch, void *user);
 
+/* Writes the extents of every input and output, as its caller sees them. */
+typedef void kiln_shapes_fn(const uint64_t *arguments, int64_t *extents);
+
+/* The extent of an input's axis is `scale` times a dimension, plus `offset`.
+   `scale` is zero if no input has such an axis. */
+typedef struct kiln_size_source {
+  uint64_t input, axis;
+  int64_t scale, offset;
+} kiln_size_source;
+
+/* DLPack's numbers for the families of types. */
+enum {
+  KILN_TYPE_SIGNED = 0,
+  KILN_TYPE_UNSIGNED = 1,
+  KILN_TYPE_FLOAT = 2,
+  KILN_TYPE_BFLOAT = 4,
+  KILN_TYPE_COMPLEX = 5,
+  KILN_TYPE_BOOL = 6
+};
+
 /* One entry of kiln_run's `arguments`: a dimension if `alignment` is zero. */
 typedef struct kiln_argument {
   const char *name;
   uint64_t alignment;
   uint64_t min; /* the dimension's bounds, or the tensor's in bytes; */
   uint64_t max; /* a tensor that may be empty may be null */
+  uint64_t is_output;
+  uint64_t type_code;
+  uint64_t element_bytes;
+  uint64_t column_major;
+  uint64_t rank;
+  uint64_t first_extent;   /* among those that `shapes` writes */
+  kiln_size_source source; /* of a dimension */
 } kiln_argument;
 
 /* Consecutive steps, and what the host does after them. With KILN_BRANCH it
@@ -122,6 +149,7 @@ struct kiln_module {
   uint64_t cuda_arch; /* 90 for sm_90 */
   const char *ptx;    /* all the CUDA kernels, ending in a zero byte */
   kiln_program_fn *program;
+  kiln_shapes_fn *shapes;
   const kiln_kernel *kernels;
   uint64_t kernel_count;
   const kiln_argument *arguments;

@@ -24,16 +24,30 @@ typedef enum kiln_status {
 /* Why the last failed call on this thread failed. Never null. */
 const char *kiln_last_error(void);
 
+/* Memory that the kernels can address, on the CPU or on CUDA. `allocate` gives
+   an address that is a multiple of 256, or null. */
+typedef struct kiln_allocator {
+  void *(*allocate)(void *user, size_t bytes);
+  void (*release)(void *user, void *memory);
+  void *user;
+} kiln_allocator;
+
 /* All zeros, like a null pointer in its place, asks for the defaults. */
 typedef struct kiln_options {
   const char *weights_path; /* default: N.weights.safetensors */
   int threads;              /* CPU; default: one for each usable core */
   int device;               /* CUDA, Vulkan: the device's index, best first */
   void *stream;             /* CUDA: a CUstream; default: the null stream */
+  kiln_allocator allocator; /* CPU, CUDA; default: the runtime's own */
+  void *workspace;          /* CPU, CUDA: aligned to 256; default: allocated */
+  size_t workspace_bytes;   /* its size: kiln_workspace_bytes or more */
 } kiln_options;
 
 /* A compiled program. Its header declares it as N_module. */
 typedef struct kiln_module kiln_module;
+
+/* What a context needs for intermediate tensors, at the largest sizes. */
+size_t kiln_workspace_bytes(const kiln_module *module);
 
 /* A module with its weights and workspace. One thread uses it at a time. */
 typedef struct kiln_context kiln_context;

@@ -20,6 +20,9 @@ private:
   llvm::StringSet<> taken;
 };
 
+/// "; did you mean 'x'?" if one of `known` is close to `name`, else nothing.
+std::string suggest(StringRef name, ArrayRef<StringRef> known);
+
 /// The place in a file that `location` names, without the file's folder.
 mlir::Location withoutFolder(mlir::Location location);
 /// "mlp.kiln:8:19"; empty if `location` names no place in a file.

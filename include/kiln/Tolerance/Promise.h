@@ -16,7 +16,7 @@ namespace kiln {
 /// The values that a tensor's elements may take.
 struct Domain {
   /// From the most certain to the least.
-  enum Origin : uint8_t { Weights, Declared, Derived, Default };
+  enum Origin : uint8_t { Weights, Declared, Derived, Sampled, Default };
 
   /// Of the finite values.
   Interval range;
@@ -34,6 +34,7 @@ struct Domain {
   Domain operator|(const Domain &other) const;
 };
 StringRef nameOf(Domain::Origin origin);
+std::optional<Domain> declaredDomainOf(InputOp input);
 
 struct Promise {
   struct Output {
@@ -45,6 +46,11 @@ struct Promise {
     bool amplified = false;
     /// Whether it is an index or a flag that inexact values decide.
     bool chosen = false;
+    /// The greatest magnitude that it has for inputs in the domain.
+    double largest = INFINITY;
+
+    /// Whether every result that passes `tolerance` also passes `limit`.
+    bool isWithin(const Tolerance &limit, DType dtype) const;
   };
 
   DeclaredError declared;
@@ -56,15 +62,22 @@ struct Promise {
   std::optional<Tolerance> tolerance() const;
 };
 
+/// What some of a program's tensors held for real inputs.
+using SampledDomains = llvm::DenseMap<Value, Domain>;
+
 /// A promise for each of the plan's kernels. `valueOf` gives the weights.
 std::vector<Promise> makePromises(const Plan &plan, const Target &target,
                                   ArrayRef<DeclaredError> declarations,
+                                  const SampledDomains &samples,
                                   function_ref<Tensor(Value)> valueOf);
 
 /// The manifest's names for what may make `blueprint` round differently from
 /// the reference.
 SmallVector<StringRef> listRewrites(BlueprintOp blueprint, const Target &target,
                                     const DeclaredError &declared);
+
+/// A variable for each axis of `shape`.
+Index variablesFor(StringRef prefix, ArrayRef<Expr> shape);
 
 /// How many values of a float type lie above the lesser of two, up to the
 /// greater. The zeros count as one.

@@ -23,6 +23,9 @@ struct Measurement {
   /// The greatest error as a fraction of the promise, and of an element's own
   /// bound.
   double shareOfPromise = 0, shareOfBound = 0;
+  /// The error with that share of the promise, as the one part of a triple that
+  /// it passes by.
+  Tolerance closest;
 
   void merge(const Measurement &other);
 };

@@ -26,7 +26,8 @@ public:
       table.push_back(describeKernel(kernel, compiled));
       features |= compiled.features;
     }
-    SmallVector<Constant *> arguments = describeArguments();
+    Shape extents;
+    SmallVector<Constant *> arguments = describeArguments(extents);
     StringRef prefix =
         StringRef(weights.header).take_front(weights.prefixBytes);
     llvm::GlobalVariable *descriptor = store(record<kiln_module>(
@@ -38,6 +39,7 @@ public:
          number(target.cudaArch),
          ptx.empty() ? null : text(ptx),
          addHostProgram(module, plan, kernels),
+         addShapesFunction(module, plan, extents),
          array(table),
          number(table.size()),
          array(arguments),
@@ -125,23 +127,65 @@ private:
          number(launch.early)});
   }
 
-  SmallVector<Constant *> describeArguments() {
+  static Shape shapeForCaller(Value tensor, bool columnMajor) {
+    return columnMajor ? Shape(llvm::reverse(shapeOf(tensor)))
+                       : shapeOf(tensor);
+  }
+
+  kiln_size_source findSource(const Expr &dim) const {
+    for (size_t number = 0; number < plan.inputs.size(); ++number) {
+      InputOp input = plan.inputs[number];
+      Shape shape = shapeForCaller(input, input.getColumnMajor());
+      for (auto [axis, extent] : llvm::enumerate(shape))
+        if (std::optional<Expr> scale = extent.strideOf(dim);
+            scale && *scale != 0 && scale->isConstant() &&
+            (extent - *scale * dim).isConstant())
+          return {number, axis, scale->constant(), extent.constant()};
+    }
+    return {};
+  }
+
+  static uint64_t typeCodeOf(DType dtype) {
+    return dtype == DType::BF16        ? KILN_TYPE_BFLOAT
+           : belongsTo(dtype, Float)   ? KILN_TYPE_FLOAT
+           : belongsTo(dtype, Complex) ? KILN_TYPE_COMPLEX
+           : belongsTo(dtype, Boolean) ? KILN_TYPE_BOOL
+           : belongsTo(dtype, Signed)  ? KILN_TYPE_SIGNED
+                                       : KILN_TYPE_UNSIGNED;
+  }
+
+  /// Appends the shape of each tensor to `extents`.
+  SmallVector<Constant *> describeArguments(Shape &extents) {
     SmallVector<Constant *> arguments;
-    auto add = [&](StringRef name, int alignment, const Expr &size) {
-      arguments.push_back(record<kiln_argument>(
-          {text(name), number(alignment),
-           number(std::max<int64_t>(size.min(), 0)), number(size.max())}));
+    auto add = [&](StringRef name, const Expr &size, kiln_argument entry) {
+      entry.min = std::max<int64_t>(size.min(), 0);
+      entry.max = size.max();
+      SmallVector<Constant *> fields;
+      for (uint64_t word :
+           std::bit_cast<std::array<uint64_t, sizeof entry / sizeof(uint64_t)>>(
+               entry))
+        fields.push_back(number(word));
+      fields.front() = text(name);
+      arguments.push_back(record<kiln_argument>(fields));
     };
-    auto addTensor = [&](StringRef name, Value tensor) {
-      add(name, alignmentOf(dtypeOf(tensor), target),
-          typeOf(tensor).getByteCount());
+    auto addTensor = [&](auto op, Value tensor) {
+      DType dtype = dtypeOf(tensor);
+      add(op.getName(), typeOf(tensor).getByteCount(),
+          {.alignment = static_cast<uint64_t>(alignmentOf(dtype, target)),
+           .is_output = isa<OutputOp>(*op),
+           .type_code = typeCodeOf(dtype),
+           .element_bytes = static_cast<uint64_t>(bytesOf(dtype)),
+           .column_major = op.getColumnMajor(),
+           .rank = shapeOf(tensor).size(),
+           .first_extent = extents.size()});
+      extents.append(shapeForCaller(tensor, op.getColumnMajor()));
     };
     for (const Expr &dim : plan.dims)
-      add(dim.asAtom()->name, 0, dim);
+      add(dim.asAtom()->name, dim, {.source = findSource(dim)});
     for (InputOp input : plan.inputs)
-      addTensor(input.getName(), input);
+      addTensor(input, input);
     for (OutputOp output : plan.outputs)
-      addTensor(output.getName(), output.getValue());
+      addTensor(output, output.getValue());
     return arguments;
   }
 

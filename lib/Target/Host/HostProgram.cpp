@@ -21,7 +21,22 @@ public:
   HostProgram(llvm::Module &module, const Plan &plan,
               ArrayRef<CompiledKernel> kernels)
       : plan(plan), kernels(kernels), b(module.getContext()),
-        word(b.getInt64Ty()) {
+        word(b.getInt64Ty()), module(module) {}
+
+  llvm::Function *buildShapes(ArrayRef<Expr> extents) {
+    function = llvm::Function::Create(
+        llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy(), b.getPtrTy()},
+                                false),
+        llvm::Function::InternalLinkage, plan.name + "_shapes", module);
+    b.SetInsertPoint(addBlock());
+    slots = function->getArg(1);
+    fillSlots(extents, extents.size());
+    b.CreateRetVoid();
+    return function;
+  }
+
+  /// The whole program, or if `steps` are given just those.
+  llvm::Function *build(ArrayRef<Plan::Step> steps = {}) {
     llvm::Type *pointer = b.getPtrTy();
     function = llvm::Function::Create(
         llvm::FunctionType::get(b.getInt32Ty(),
@@ -29,10 +44,6 @@ public:
         llvm::Function::InternalLinkage, plan.name + "_program", module);
     launchType = llvm::FunctionType::get(b.getInt32Ty(),
                                          {pointer, word, word, pointer}, false);
-  }
-
-  /// The whole program, or if `steps` are given just those.
-  llvm::Function *build(ArrayRef<Plan::Step> steps = {}) {
     b.SetInsertPoint(addBlock());
     uint64_t mostSlots = 0;
     for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
@@ -192,8 +203,9 @@ private:
   ArrayRef<CompiledKernel> kernels;
   llvm::IRBuilder<> b;
   llvm::Type *word;
-  llvm::Function *function;
-  llvm::FunctionType *launchType;
+  llvm::Module &module;
+  llvm::Function *function = nullptr;
+  llvm::FunctionType *launchType = nullptr;
   llvm::Value *slots = nullptr;
   uint64_t filled = 0;
 };
@@ -203,6 +215,11 @@ private:
 llvm::Function *addHostProgram(llvm::Module &module, const Plan &plan,
                                ArrayRef<CompiledKernel> kernels) {
   return HostProgram(module, plan, kernels).build();
+}
+
+llvm::Function *addShapesFunction(llvm::Module &module, const Plan &plan,
+                                  ArrayRef<Expr> extents) {
+  return HostProgram(module, plan, {}).buildShapes(extents);
 }
 
 } // namespace kiln

@@ -14,6 +14,10 @@ uint64_t countSlots(const Plan &plan, BlueprintOp blueprint,
 llvm::Function *addHostProgram(llvm::Module &module, const Plan &plan,
                                ArrayRef<CompiledKernel> kernels);
 
+/// A `kiln_shapes_fn` that writes `extents`.
+llvm::Function *addShapesFunction(llvm::Module &module, const Plan &plan,
+                                  ArrayRef<Expr> extents);
+
 } // namespace kiln
 
 #endif // KILN_LIB_TARGET_HOST_HOSTPROGRAM_H

@@ -1,4 +1,4 @@
-"""Checks a JSON file against a schema: validate.py SCHEMA FILE."""
+"""Checks JSON files against a schema: validate.py SCHEMA FILE..."""
 
 import json
 import sys
@@ -6,5 +6,6 @@ from pathlib import Path
 
 import jsonschema
 
-schema, document = (json.loads(Path(name).read_text("utf-8")) for name in sys.argv[1:])
-jsonschema.validate(document, schema)
+schema, *documents = (json.loads(Path(name).read_text("utf-8")) for name in sys.argv[1:])
+for document in documents:
+    jsonschema.validate(document, schema)
