@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(Kiln VERSION 0.1.0 LANGUAGES C CXX)
+project(Kiln VERSION 0.1.0
+  DESCRIPTION "A tensor kernel compiler with checked error bounds" LANGUAGES C CXX)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,8 +16,14 @@ include(KilnTargets)
 add_subdirectory(include/kiln)
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(KilnAddLibrary)
 
 if(PROJECT_IS_TOP_LEVEL)
+  include(KilnInstall)
+endif()
+
+option(KILN_BUILD_TESTS "Build Kiln's own tests" ${PROJECT_IS_TOP_LEVEL})
+if(KILN_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
 endif()

@@ -1,5 +1,9 @@
 # Finds the libraries that Kiln is built on, and ccache.
 
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)
+  message(FATAL_ERROR "Kiln is built with Clang; configure with -DCMAKE_CXX_COMPILER=clang++-22")
+endif()
+list(APPEND CMAKE_PREFIX_PATH /usr/lib/llvm-22)
 find_package(MLIR REQUIRED CONFIG)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
   message(FATAL_ERROR "Kiln needs LLVM and MLIR 22, not ${LLVM_PACKAGE_VERSION}")

@@ -1,0 +1,78 @@
+"""kiln_library, which docs/build-integration.md describes."""
+
+def _compile(ctx):
+    family = ctx.attr.target.partition(":")[0]
+    stem = "{}/{}/{}".format(ctx.label.name, family, ctx.attr.prefix)
+    outputs = [ctx.actions.declare_file(stem + ending) for ending in [".o", ".h", ".manifest.json"]]
+    arguments = ctx.actions.args()
+    arguments.add_all(["compile", ctx.file.src, "--quiet", "--embed-weights"])
+    arguments.add("-o", outputs[0].dirname.rpartition("/")[0])
+    arguments.add_all(["--target", ctx.attr.target, "--name", ctx.attr.prefix])
+    if ctx.file.weights:
+        arguments.add("--weights", ctx.file.weights)
+    arguments.add_all(ctx.attr.options)
+    ctx.actions.run(
+        executable = ctx.executable._kiln,
+        arguments = [arguments],
+        inputs = [ctx.file.src] + ctx.files.weights + ctx.files.data,
+        outputs = outputs,
+        mnemonic = "KilnCompile",
+    )
+    headers = cc_common.create_compilation_context(
+        headers = depset([outputs[1]]),
+        quote_includes = depset([outputs[1].dirname]),
+    )
+    return [
+        DefaultInfo(files = depset([outputs[0]])),
+        CcInfo(compilation_context = headers),
+        OutputGroupInfo(manifest = depset([outputs[2]])),
+    ]
+
+_kiln_compile = rule(
+    implementation = _compile,
+    attrs = {
+        "src": attr.label(allow_single_file = True, mandatory = True),
+        "weights": attr.label(allow_single_file = True),
+        "data": attr.label_list(allow_files = True),
+        "prefix": attr.string(),
+        "target": attr.string(),
+        "options": attr.string_list(),
+        "_kiln": attr.label(
+            default = Label("//:bin/kiln"),
+            allow_single_file = True,
+            executable = True,
+            cfg = "exec",
+        ),
+    },
+)
+
+def kiln_library(name, src, target, weights = None, data = [], options = [], **common):
+    """A cc_library with the header NAME.h, the kernels, the weights and the runtime.
+
+    Args:
+      name: also prefixes the entry points.
+      src: the program.
+      target: as for --target. Plain "cpu" depends on the machine that builds.
+      weights: the file to read in place of those that the program names.
+      data: other files that the compiler reads.
+      options: further flags for `kiln compile`.
+      **common: attributes of the cc_library, such as visibility.
+    """
+    compiled = name + "_compiled"
+    _kiln_compile(
+        name = compiled,
+        src = src,
+        weights = weights,
+        data = data,
+        prefix = name,
+        target = target,
+        options = options,
+    )
+    runtime = Label("//share/kiln:vulkan" if target == "vulkan" else "//share/kiln:runtime")
+    native.cc_library(
+        name = name,
+        srcs = [compiled],
+        linkstatic = True,
+        deps = [compiled, runtime],
+        **common
+    )

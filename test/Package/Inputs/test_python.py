@@ -1,0 +1,105 @@
+import concurrent.futures
+import subprocess
+import sys
+
+import kiln
+import numpy as np
+import pytest
+
+TEXT = """
+dim N in 0..64
+input a: f32[N, 3]
+input b: f32[3]
+output y = a * b
+output n = reduce_sum(convert(a > 0, to=i32), axes=[0, 1])
+"""
+A = np.arange(-2, 10, dtype=np.float32).reshape(4, 3)
+B = np.array([1, 2, 3], dtype=np.float32)
+
+
+@pytest.fixture(scope="module")
+def program():
+    return kiln.compile(text=TEXT)
+
+
+def test_inputs_by_position_and_by_name(program):
+    frozen = np.broadcast_to(A, A.shape)
+    for y, n in [program(A, B), program(frozen, b=B), program(b=B, a=A)]:
+        assert np.array_equal(y, A * B)
+        assert (n.shape, n.dtype, n) == ((), np.int32, 9)
+    assert program(A[:0], B)[0].shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "message"),
+    [
+        ((A,), TypeError, "expected 2 inputs, got 1"),
+        (([1.0], B), TypeError, "got list"),
+        ((A.astype(np.float64), B), ValueError, r"expected f32 of rank 2 for 'a', got f64\[4, 3\]"),
+        ((A, B[:2]), ValueError, r"expected f32\[3\] for 'b', got f32\[2\]"),
+        ((A[::2], B), ValueError, "'a' is not dense in row-major order"),
+        ((np.ones((65, 3), np.float32), B), ValueError, "'N' is 65, outside its bounds"),
+    ],
+)
+def test_bad_call_is_named_and_harmless(program, arguments, error, message):
+    with pytest.raises(error, match=message):
+        program(*arguments)
+    assert np.array_equal(program(A, B)[0], A * B)
+
+
+def test_calls_keep_no_reference(program):
+    before = sys.getrefcount(A)
+    y, _ = program(A, B)
+    assert (sys.getrefcount(A), sys.getrefcount(y)) == (before, 2)
+
+
+def test_threads_share_a_program(program):
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda i: program(A[: i % 5] + i, B)[0], range(400))
+    assert all(np.array_equal(y, (A[: i % 5] + i) * B) for i, y in enumerate(results))
+
+
+def test_column_major_on_vulkan():
+    text = "dim N in 1..9\ninput a: f32[N + 1, 3] column_major\noutput y = a[1:] * 2 column_major"
+    y = kiln.compile(text=text, target="vulkan")(np.asfortranarray(A))
+    assert y.flags.f_contiguous
+    assert np.array_equal(y, A[1:] * 2)
+
+
+def test_data_decides_a_size_and_fails_a_check():
+    program = kiln.compile(
+        text="""
+input a: f32[4, 3]
+input n: i64[]
+output y = dynamic_truncate(check(a, n != 1, "one column"), n, axis=1, dim="K")
+"""
+    )
+    assert np.array_equal(program(A, np.int64(2)), A[:, :2])
+    with pytest.raises(ValueError, match="one column"):
+        program(A, np.int64(1))
+
+
+def test_compile_error_has_the_place():
+    with pytest.raises(kiln.CompileError, match=r"stdin.kiln:1:12: error: unknown name 'z'"):
+        kiln.compile(text="output y = z")
+
+
+def test_load_sees_a_new_compilation(tmp_path):
+    source = tmp_path / "p.kiln"
+    for factor in [2, 3]:
+        source.write_text(f"input b: f32[3]\noutput y = b * {factor}")
+        subprocess.run([kiln.COMMAND, "compile", source, "-o", tmp_path, "--shared"], check=True)
+        assert np.array_equal(kiln.load(tmp_path)(B), B * factor)
+    subprocess.run([kiln.COMMAND, "compile", source, "-o", tmp_path], check=True)
+    with pytest.raises(FileNotFoundError, match="compile with --shared"):
+        kiln.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["torch", "jax.numpy"])
+def test_results_are_of_the_inputs_framework(program, name):
+    framework = pytest.importorskip(name)
+    a, b = framework.asarray(A), framework.asarray(B)
+    (y, n), (_, other) = program(a, b), program(-a, b)
+    assert type(y) is type(a)
+    assert np.array_equal(y, A * B)
+    assert (int(n), int(other)) == (9, 2)
