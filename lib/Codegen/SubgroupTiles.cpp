@@ -46,12 +46,17 @@ public:
   Vals read(const Expr &slot, const Expr &entry, int64_t k, const Expr &lane,
             bool isRight) const {
     if (factor->dtype == DType::F64)
-      return llvm::map_to_vector<4>(std::array{0, 8}, [&](int half) {
-        return evaluator.buffers.load(
-            array,
-            offsetOf(slot, entry + half + floorDiv(lane, 4), mod(lane, 4) + k),
-            1);
-      });
+      return llvm::map_to_vector<4>(
+          llvm::seq<int64_t>(4), [&](int64_t quarter) {
+            auto [deep, half] = std::div(quarter, int64_t{2});
+            if (isRight)
+              std::swap(deep, half);
+            return evaluator.buffers.load(
+                array,
+                offsetOf(slot, entry + half * 8 + floorDiv(lane, 4),
+                         mod(lane, 4) + k + deep * 4),
+                1);
+          });
     Index seat = delinearize(lane, {2, 2, 8});
     if (isRight)
       std::swap(seat[0], seat[1]);
@@ -104,10 +109,10 @@ private:
 void multiplyTile(DType dtype, ArrayRef<Val> a, ArrayRef<Val> b,
                   llvm::MutableArrayRef<Val> sums) {
   Emitter &e = a[0].emitter();
-  auto issue = [&](const std::string &shape, StringRef operands,
-                   ArrayRef<Val> left, llvm::MutableArrayRef<Val> tied) {
+  auto issue = [&](StringRef shape, StringRef operands, ArrayRef<Val> left,
+                   ArrayRef<Val> right, llvm::MutableArrayRef<Val> tied) {
     Vals inputs(left);
-    llvm::append_range(inputs, b);
+    llvm::append_range(inputs, right);
     StringRef own = tied.size() == 4 ? "{$0, $1, $2, $3}" : "{$0, $1}";
     llvm::copy(e.assembly(format("mma.sync.aligned.{0}.row.col.{1}.{2}.{2}.{1} "
                                  "{3}, {4}, {3};",
@@ -115,12 +120,12 @@ void multiplyTile(DType dtype, ArrayRef<Val> a, ArrayRef<Val> b,
                           inputs, tied),
                tied.begin());
   };
-  if (isHalf(dtype))
-    return issue("m16n8k16", "{$4, $5, $6, $7}, {$8, $9}", a, sums);
-  if (e.target().matrixRowsF64 == 16)
-    return issue("m16n8k4", "{$4, $5}, {$6}", a, sums);
-  for (size_t half = 0; half < 2; ++half)
-    issue("m8n8k4", "{$2}, {$3}", a[half], sums.slice(2 * half, 2));
+  if (isHalf(dtype) || e.target().matrixRowsF64 == 16)
+    return issue(isHalf(dtype) ? "m16n8k16" : "m16n8k8",
+                 "{$4, $5, $6, $7}, {$8, $9}", a, b, sums);
+  for (size_t quarter = 0; quarter < 4; ++quarter)
+    issue("m8n8k4", "{$2}, {$3}", a[quarter], b[quarter / 2],
+          sums.slice(quarter % 2 * 2, 2));
 }
 
 } // namespace
@@ -153,37 +158,46 @@ Launch emitSubgroupTiles(Evaluator &evaluator, const Tiling &tiling) {
     e.assembly("cp.async.commit_group;");
   };
   int64_t down = tiling.rows / 16, across = tiling.columns / 8;
-  auto multiply = [&](const Expr &slot, int64_t k, Vals &sums) {
-    SmallVector<Vals> a, b(across);
-    for (int64_t row = 0; row < down; ++row)
-      a.push_back(
-          left.read(slot, seat[0] * tiling.rows + row * 16, k, seat[2], false));
-    for (int64_t column = 0; column < across; column += 2) {
-      Vals both = right.read(slot, seat[1] * tiling.columns + column * 8, k,
-                             seat[2], true);
-      for (auto [place, value] : llvm::enumerate(both))
-        b[column + 2 * place / both.size()].push_back(value);
-    }
-    for (int64_t tile = 0; tile < down * across; ++tile)
-      multiplyTile(dtype, a[tile / across], b[tile % across],
-                   llvm::MutableArrayRef(sums).slice(4 * tile, 4));
+  // Four registers for each tile of rows, then two for each tile of columns.
+  auto read = [&](const Expr &step, int64_t k) {
+    Expr slot = mod(step, tiling.stages);
+    Vals all;
+    for (int64_t row = 0; row < tiling.rows; row += 16)
+      all.append(
+          left.read(slot, seat[0] * tiling.rows + row, k, seat[2], false));
+    for (int64_t column = 0; column < tiling.columns; column += 16)
+      all.append(right.read(slot, seat[1] * tiling.columns + column, k, seat[2],
+                            true));
+    return all;
+  };
+  auto readFirst = [&](const Expr &step) {
+    e.assembly(format("cp.async.wait_group {0};", tiling.stages - 2));
+    e.barrier();
+    return read(step, 0);
   };
 
   for (int step = 0; step + 1 < tiling.stages; ++step)
     fetch(step);
-  Vals sums = indices.loop(
-      steps, Vals(4 * down * across, e.zero(registerTypeOf(dtype))),
-      [&](const Expr &step, ArrayRef<Val> carried) {
-        e.assembly(format("cp.async.wait_group {0};", tiling.stages - 2));
-        e.barrier();
-        Vals next(carried);
-        for (int64_t k = 0; k < tiling.blockDepth;
-             k += isHalf(dtype) ? 16 : 4) {
-          multiply(mod(step, tiling.stages), k, next);
-          // Every warp has left the slot of the step before.
-          if (k == 0)
-            fetch(step + tiling.stages - 1);
+  size_t count = 4 * down * across;
+  Vals sums(count, e.zero(registerTypeOf(dtype)));
+  sums.append(readFirst(0));
+  // Each slice's factors are read while the slice before it is multiplied.
+  sums =
+      indices.loop(steps, sums, [&](const Expr &step, ArrayRef<Val> carried) {
+        Vals next(carried.take_front(count)),
+            factors(carried.drop_front(count));
+        int64_t slice = isHalf(dtype) ? 16 : 8;
+        fetch(step + tiling.stages - 1);
+        for (int64_t k = slice; k <= tiling.blockDepth; k += slice) {
+          Vals now = std::exchange(factors, k < tiling.blockDepth
+                                                ? read(step, k)
+                                                : readFirst(step + 1));
+          for (int64_t tile = 0; tile < down * across; ++tile)
+            multiplyTile(dtype, ArrayRef(now).slice(tile / across * 4, 4),
+                         ArrayRef(now).slice(down * 4 + tile % across * 2, 2),
+                         llvm::MutableArrayRef(next).slice(4 * tile, 4));
         }
+        next.append(factors);
         return next;
       });
 

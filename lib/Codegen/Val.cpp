@@ -212,6 +212,14 @@ Val maximum(Val a, Val b) {
   return extremum(a, b, max(a, b), toBits(a) & toBits(b));
 }
 
+bool isNeverSubnormal(const Val &x) {
+  mlir::Operation *op = x.value().getDefiningOp();
+  if (!llvm::isa_and_present<arith::AddFOp, math::FmaOp>(op))
+    return false;
+  Val addend(x.emitter(), op->getOperands().back());
+  return std::abs(addend.asFloat().value_or(0)) >= 0x1p-70;
+}
+
 Val fma(Val a, Val b, Val c) {
   unify({&a, &b, &c});
   return emit<math::FmaOp>(a.emitter(), a.value(), b.value(), c.value());

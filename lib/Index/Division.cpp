@@ -162,13 +162,28 @@ static SmallVector<Expr> remaindersIn(const Expr &sum) {
   return found;
 }
 
+/// A quick test that spares most long sums the search: a partner has this
+/// quotient in it, alone or under a remainder.
+static bool mayHavePartner(const Expr &sum, const Expr &quotient) {
+  const Atom *wanted = quotient.asAtom();
+  if (!wanted || wanted->kind != Atom::FloorDiv || !wanted->lhs.asAtom())
+    return true;
+  return llvm::any_of(sum.terms(), [&](const Term &term) {
+    return llvm::any_of(term.factors, [&](const auto &atom) {
+      return atom->kind == Atom::Mod ? atom->lhs == quotient : *atom == *wanted;
+    });
+  });
+}
+
 /// The same sum, if `remainder`, which is mod(x, d), has a partner in it.
 static std::optional<Expr> rejoin(const Expr &sum, const Expr &remainder) {
   const Expr &x = remainder.asAtom()->lhs, &d = remainder.asAtom()->rhs;
+  Expr quotient = floorDiv(x, d);
+  if (!mayHavePartner(sum, quotient))
+    return std::nullopt;
   auto [scale, others] = dividePolynomials(sum, remainder);
   if (others.isConstant())
     return std::nullopt;
-  Expr quotient = floorDiv(x, d);
   // d*floordiv(x, d) + mod(x, d) = x
   if (Expr partner = scale * d * quotient;
       !partner.isConstant() && hasTermsOf(others, partner))

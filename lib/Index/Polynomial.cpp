@@ -16,8 +16,16 @@ Expr with(const Expr &a, const Expr &b) {
 }
 
 bool hasTermsOf(const Expr &sum, const Expr &part) {
-  return without(sum, part).terms().size() + part.terms().size() ==
-         sum.terms().size();
+  auto isSame = [](const auto &a, const auto &b) {
+    return a == b || (a->kind == b->kind && a->lhs == b->lhs &&
+                      a->rhs == b->rhs && *a == *b);
+  };
+  return llvm::all_of(part.terms(), [&](const Term &wanted) {
+    return llvm::any_of(sum.terms(), [&](const Term &term) {
+      return term.coefficient == wanted.coefficient &&
+             std::ranges::equal(term.factors, wanted.factors, isSame);
+    });
+  });
 }
 
 /// The first term of the highest degree. Multiplying keeps this order of terms,
@@ -25,8 +33,8 @@ bool hasTermsOf(const Expr &sum, const Expr &part) {
 static Term leadingTerm(const Expr &expr) {
   if (expr.isConstant())
     return {expr.constant(), {}};
-  return std::ranges::max(
-      expr.terms(), {}, [](const Term &term) { return term.factors.size(); });
+  return std::ranges::max(expr.terms(), {},
+                          [](const Term &term) { return term.factors.size(); });
 }
 
 /// a/b, if b divides a.

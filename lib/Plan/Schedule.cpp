@@ -63,15 +63,17 @@ std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
           roles;
     return schedules;
   }
-  for (int quarters : {4, 2, 8}) {
-    Schedule next = frame->kind == Frame::Map
-                        ? scheduleMap(blueprint, *frame, target, 2 * quarters)
-                        : scheduleReduce(*frame, target, 8 * quarters);
-    if (schedules.empty() || describe(next) != describe(schedules[0]))
-      schedules.push_back(next);
-    if (!target.isThreaded())
-      break;
-  }
+  if (frame->kind == Frame::Map)
+    schedules = scheduleMap(blueprint, *frame, target);
+  else
+    for (int held : {32, 16, 64})
+      if (schedules.empty() || target.isThreaded())
+        schedules.push_back(scheduleReduce(*frame, target, held));
+  schedules.erase(llvm::unique(schedules,
+                               [](const Schedule &a, const Schedule &b) {
+                                 return describe(a) == describe(b);
+                               }),
+                  schedules.end());
   return schedules;
 }
 

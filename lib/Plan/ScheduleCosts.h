@@ -7,10 +7,9 @@
 
 namespace kiln {
 
-/// A GPU's thread takes about `held` elements.
-Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
-                     const Target &target, int held);
 /// The likeliest come first.
+std::vector<Schedule> scheduleMap(BlueprintOp blueprint, const Frame &flat,
+                                  const Target &target);
 std::vector<Tiling> rankTilings(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForWarpgroups(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target);

@@ -30,7 +30,7 @@ public:
         rank(static_cast<int64_t>(shape.size())),
         lanes(widestLanes(flat, flat.column, target)) {}
 
-  Schedule run(int held) {
+  std::vector<Schedule> run() {
     consider({{}, {}, axesFrom(0, rank)}, 1);
     if (!isPlain()) {
       // Longer columns than these add nothing but division.
@@ -43,11 +43,16 @@ public:
     Schedule schedule{.roles = best.roles};
     schedule.row.unroll = best.rowUnroll;
     schedule.column.lanes = best.lanes;
-    if (target.isThreaded())
-      spreadOverThreads(*frame, held, schedule.row, schedule.column);
-    else
+    if (!target.isThreaded()) {
       spreadOverCores(*frame, schedule.row, schedule.column);
-    return schedule;
+      return {schedule};
+    }
+    std::vector<Schedule> schedules;
+    for (int held : {8, 4, 16}) {
+      Schedule &next = schedules.emplace_back(schedule);
+      spreadOverThreads(*frame, held, next.row, next.column);
+    }
+    return schedules;
   }
 
 private:
@@ -143,6 +148,7 @@ private:
                static_cast<int>(std::max<int64_t>(shape.back().max(), 1)));
   }
 
+  /// A thread takes about `held` elements.
   void spreadOverThreads(const Frame &frame, int held, Spread &row,
                          Spread &column) const {
     int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
@@ -202,9 +208,9 @@ private:
 
 } // namespace
 
-Schedule scheduleMap(BlueprintOp blueprint, const Frame &flat,
-                     const Target &target, int held) {
-  return MapScheduler(blueprint, flat, target).run(held);
+std::vector<Schedule> scheduleMap(BlueprintOp blueprint, const Frame &flat,
+                                  const Target &target) {
+  return MapScheduler(blueprint, flat, target).run();
 }
 
 } // namespace kiln

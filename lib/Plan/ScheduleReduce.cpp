@@ -18,6 +18,16 @@ static int findKindredRows(const Frame &frame) {
   return static_cast<int>(rows);
 }
 
+/// Whether every tensor is far smaller than the rows times the columns.
+static bool isAllPairs(const Frame &frame) {
+  Expr terms = frame.row.extent * frame.column.extent;
+  bool isSmall = true;
+  forEachAccess(frame, [&](const Expr &, Value tensor, bool) {
+    isSmall &= typeOf(tensor).getElementCount().max() < terms.max() / 16;
+  });
+  return isSmall;
+}
+
 static bool sweepsTwice(const Frame &frame) {
   auto isAnchor = [&](const Node *node) {
     return llvm::is_contained(frame.anchors, node);
@@ -39,7 +49,7 @@ static bool chooseLanes(const Frame &frame, const Target &target,
   for (bool onColumn : {true, false}) {
     const Axis &along = onColumn ? frame.column : frame.row;
     if (!onColumn && (sizeOf(along) == 1 ||
-                      (findKindredRows(frame) > 1 && arithmeticOf(frame) > 16)))
+                      (findKindredRows(frame) > 1 && isAllPairs(frame))))
       continue;
     int widest = widestLanes(frame, along, target);
     for (int lanes = widest; lanes >= (target.isThreaded() ? 1 : widest);

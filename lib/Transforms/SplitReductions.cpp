@@ -55,8 +55,10 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
   parts = std::min((gpu ? 8 : 2) * target.processors / groups,
                    work / (gpu ? 16384 : 32768));
   parts = std::min(parts, sizeOf(frame.column) / 64);
-  return {groups * 2 > target.processors * (gpu ? 3 : 1) ||
-                  parts < (gpu ? 6 : 4)
+  return {groups * 2 > target.processors * (!gpu                   ? 1
+                                            : schedule.rowsAreFast ? 4
+                                                                   : 3) ||
+                  parts < (gpu && groups * 2 < target.processors ? 6 : 4)
               ? 1
               : static_cast<int64_t>(parts),
           schedule.rowsAreFast ? 4 : 64};

@@ -99,6 +99,10 @@ Val max(Val a, Val b);
 Val minimum(Val a, Val b);
 Val maximum(Val a, Val b);
 
+/// Whether `x` is a sum with a constant so large that the sum is never
+/// subnormal.
+bool isNeverSubnormal(const Val &x);
+
 Val fma(Val a, Val b, Val c);
 Val sqrt(Val x);
 Val abs(Val x);

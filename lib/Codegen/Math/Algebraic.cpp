@@ -28,9 +28,9 @@ const Function<Val, Val> divide{
       double least = Format(b).smallestNormal();
       if (targetOf(b).isThreaded() && !b.asFloat()) {
         // A branch would keep a GPU's thread from overlapping its elements.
-        Val scale =
-            select(abs(b) < least, 0x1p24,
-                   select(abs(b) > 1 / least, 0.25, constantLike(b, 1)));
+        Val scale = select(abs(b) > 1 / least, 0.25, constantLike(b, 1));
+        if (!isNeverSubnormal(b))
+          scale = select(abs(b) < least, 0x1p24, scale);
         return a * scale * roughInverse(b * scale);
       }
       // A known divisor is inverted now.
@@ -47,6 +47,8 @@ const Function<Val> rsqrt{
     [](Val x, Accuracy accuracy) {
       if (canEstimate(Estimate::Rsqrt, x, 22)) {
         // This is within 2 ULP as it is, but flushes subnormals.
+        if (isNeverSubnormal(x))
+          return estimate(Estimate::Rsqrt, x);
         Val tiny = abs(x) < Format(x).smallestNormal();
         Val root = estimate(Estimate::Rsqrt, select(tiny, x * 0x1p24, x));
         return select(tiny, root * 0x1p12, root);

@@ -5,8 +5,23 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace kiln {
+
+/// A maximum of a half-precision number and zero, a ReLU, needs no widening.
+static void narrowMaxima(llvm::Function &entry) {
+  using namespace llvm::PatternMatch;
+  for (llvm::Instruction &old :
+       llvm::make_early_inc_range(instructions(entry))) {
+    llvm::Value *half = nullptr;
+    if (match(&old, m_FPTrunc(m_Intrinsic<llvm::Intrinsic::maximum>(
+                        m_FPExt(m_Value(half)), m_PosZeroFP()))) &&
+        half->getType() == old.getType())
+      old.replaceAllUsesWith(llvm::IRBuilder<>(&old).CreateMaximum(
+          half, llvm::Constant::getNullValue(half->getType())));
+  }
+}
 
 /// Rounding two numbers to bf16 takes an eighth of the time that rounding one
 /// does, yet the back end splits a pair whose lanes are used apart.
@@ -63,6 +78,7 @@ std::unique_ptr<llvm::Module> lowerForPTX(mlir::ModuleOp kernel, int threads,
         call && call->isInlineAsm())
       call->setConvergent();
   LLVMBackEnd(target.device).optimize(*module);
+  narrowMaxima(entry);
   roundInPairs(entry);
   return module;
 }
