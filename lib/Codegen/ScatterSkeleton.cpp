@@ -2,6 +2,7 @@
 // So there are no atomics, and the result is the same in every run.
 #include "Sequences.h"
 #include "kiln/Analysis/Access.h"
+#include "kiln/Analysis/InPlace.h"
 #include "kiln/Codegen/Elements.h"
 
 namespace kiln {
@@ -24,10 +25,11 @@ public:
     Launch launch{.groups = ceilDiv(rows, span)};
     Expr first = indices.name(e.groupId(), launch.groups) * span;
     Expr own = min(rows - first, span);
-    forEachVector(own * width, [&](const Expr &at, int lanes) {
-      Expr place = first * width + at;
-      buffers.store(result, place, lanes, buffers.load(x, place, lanes));
-    });
+    forEachVector(
+        isInPlace(op) ? 0 : own * width, [&](const Expr &at, int lanes) {
+          Expr place = first * width + at;
+          buffers.store(result, place, lanes, buffers.load(x, place, lanes));
+        });
     Val begin = indices.emit(first, Prim::I64);
     Val length = indices.emit(own, Prim::I64);
     indices.forEach(count, [&](const Expr &update) {
@@ -47,21 +49,51 @@ public:
 
   /// A thread holds one vector of one row while it takes that row's updates.
   Launch byVectors() {
+    int lanes = schedule.column.lanes;
+    return forEachThread(rows, [&](const Expr &row, const Expr &column) {
+      Expr place = row * width + column;
+      buffers.store(result, place, lanes,
+                    takeUpdates(buffers.load(x, place, lanes), row, column));
+    });
+  }
+
+  /// In place, a thread writes one vector of an update that no later one
+  /// replaces.
+  Launch byUpdates() {
+    int lanes = schedule.column.lanes;
+    return forEachThread(count, [&](const Expr &update, const Expr &column) {
+      Val position = positionAt(update);
+      Val stays = e.loop(
+          indices.emit(update + 1, Prim::I64), indices.emit(count, Prim::I64),
+          1, lessUnsigned(position, indices.emit(rows, Prim::I64)),
+          [&](Val later, ArrayRef<Val> carried) {
+            return Vals{carried[0] &
+                        (positionAt(indices.name(later, count)) != position)};
+          })[0];
+      e.ifThen(stays, [&] {
+        buffers.store(result, indices.name(position, rows) * width + column,
+                      lanes,
+                      buffers.load(updates, update * width + column, lanes));
+      });
+    });
+  }
+
+private:
+  /// A thread for each vector of each of so many rows.
+  Launch
+  forEachThread(const Expr &height,
+                function_ref<void(const Expr &row, const Expr &column)> body) {
     int lanes = schedule.column.lanes, threads = schedule.column.threads;
-    Shape vectors{rows, floorDiv(width, lanes)};
+    Shape vectors{height, floorDiv(width, lanes)};
     Launch launch{.groups = ceilDiv(product(vectors), threads)};
     Val number = e.groupId() * threads + convert(e.threadId(), Prim::I64);
     e.ifThen(number < indices.emit(product(vectors), Prim::I64), [&] {
       Index own = delinearize(indices.name(number, product(vectors)), vectors);
-      Expr column = own[1] * lanes + laneVariable(lanes);
-      Expr place = own[0] * width + column;
-      buffers.store(result, place, lanes,
-                    takeUpdates(buffers.load(x, place, lanes), own[0], column));
+      body(own[0], own[1] * lanes + laneVariable(lanes));
     });
     return launch;
   }
 
-private:
   Val positionAt(const Expr &at) {
     DType type = dtypeOf(op->getOperand(1));
     return convertElement(buffers.load(positions, at, 1), type, DType::I64);
@@ -140,7 +172,9 @@ private:
 
 Launch emitScatter(SequenceKernel &kernel, const Schedule &schedule) {
   Scatter scatter(kernel, schedule);
-  return schedule.row.span ? scatter.byBlocks() : scatter.byVectors();
+  return schedule.row.span      ? scatter.byBlocks()
+         : isInPlace(kernel.op) ? scatter.byUpdates()
+                                : scatter.byVectors();
 }
 
 } // namespace kiln

@@ -1,5 +1,7 @@
 #include "Session.h"
 
+#include "Aliases.h"
+
 #include "kiln/Support/Names.h"
 #include "kiln/Tensor/MappedFile.h"
 #include "llvm/Support/Parallel.h"
@@ -43,6 +45,7 @@ mlir::OwningOpRef<ProgramOp> Session::readSource() {
   mlir::OwningOpRef<ProgramOp> program = readProgram(sources, context, changes);
   if (!program)
     throw Failure{};
+  markAliases(*program, options.aliases);
   return program;
 }
 

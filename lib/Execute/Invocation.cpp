@@ -1,5 +1,7 @@
 #include "kiln/Execute/Invocation.h"
 
+#include "kiln/Analysis/InPlace.h"
+
 namespace kiln {
 
 Tensor makeTensor(Value tensor, const Sizes &sizes) {
@@ -23,7 +25,10 @@ Invocation::Invocation(const Executable &executable, const Plan &plan,
     executable.upload(addBuffer(input),
                       inputs.tensors.find(input.getName())->second.bytes());
   for (OutputOp output : plan.outputs)
-    addBuffer(output.getValue());
+    if (InputOp input = findOverwritten(output))
+      words.push_back(words[plan.argumentOf(plan.placements.at(input))]);
+    else
+      addBuffer(output.getValue());
 }
 
 NamedTensors Invocation::run() const {

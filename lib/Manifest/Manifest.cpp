@@ -1,4 +1,5 @@
 #include "kiln/Manifest/Manifest.h"
+#include "kiln/Analysis/InPlace.h"
 
 #include "Promises.h"
 #include "kiln/Runtime/kiln_abi.h"
@@ -159,8 +160,11 @@ Json describeProgram(const Plan &plan, const Target &target,
                             target);
   };
   auto describeOutput = [&](OutputOp output) {
-    return describeArgument(output.getName(), output.getValue(),
-                            output.getColumnMajor(), target);
+    Json entry = describeArgument(output.getName(), output.getValue(),
+                                  output.getColumnMajor(), target);
+    if (InputOp input = findOverwritten(output))
+      entry["alias"] = input.getName();
+    return entry;
   };
   return {{"format", manifestFormat},
           {"name", plan.name},

@@ -1,4 +1,5 @@
 #include "kiln/Plan/Sequences.h"
+#include "kiln/Analysis/InPlace.h"
 
 #include "ScheduleCosts.h"
 
@@ -62,7 +63,7 @@ static Schedule scheduleScatter(Operation *op, const Target &target) {
   lanes = target.vectorBytes / bytesOf(widen(dtypeOf(x)));
   if (isa<ScatterRowsOp>(op) && !target.isThreaded()) {
     // Each workgroup goes through all the indices, so they must be few.
-    int64_t work = (rows + updates) * width.max();
+    int64_t work = ((isInPlace(op) ? 0 : rows) + updates) * width.max();
     schedule.row.span = divideUp(
         rows, std::clamp<int64_t>(std::min(work / updates / 32, work >> 15), 1,
                                   target.processors));

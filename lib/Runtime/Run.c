@@ -55,7 +55,11 @@ static kiln_status check_overlap(const kiln_context *context,
     const kiln_argument *output = &module->arguments[i];
     for (uint64_t j = 0; output->is_output && j < i; ++j) {
       const kiln_argument *other = &module->arguments[j];
-      if (other->alignment == 0 ||
+      if (output->alias == j + 1 && arguments[i] != arguments[j])
+        return kiln_fail(KILN_INVALID_ARGUMENT,
+                         "%s: the output '%s' must have the address of '%s'",
+                         module->name, output->name, other->name);
+      if (other->alignment == 0 || output->alias == j + 1 ||
           !overlap(arguments[i], output->max, arguments[j], other->max))
         continue;
       if (!measured)

@@ -1,6 +1,7 @@
 #include "Control.h"
 
 #include "kiln/Analysis/Barriers.h"
+#include "kiln/Analysis/InPlace.h"
 #include "kiln/Analysis/Kind.h"
 #include "mlir/IR/OwningOpRef.h"
 
@@ -70,12 +71,38 @@ void prepareBarriers(ProgramOp program) {
   }
 }
 
-/// Whether all that reads the memory of `value` comes before `op`.
-static bool isReadOnlyBefore(Value value, Operation *op) {
-  return llvm::all_of(value.getUsers(), [&](Operation *user) {
-    return isa<AliasOp>(user) ? isReadOnlyBefore(user->getResult(0), op)
-                              : user->isBeforeInBlock(op);
+/// Whether all that reads the memory of `value` comes before `op`, apart from
+/// `except`.
+static bool isReadOnlyBefore(Value value, Operation *op,
+                             mlir::OpOperand *except = nullptr) {
+  return llvm::all_of(value.getUses(), [&](mlir::OpOperand &use) {
+    Operation *user = use.getOwner();
+    return isa<AliasOp>(user) ? isReadOnlyBefore(user->getResult(0), op, except)
+                              : &use == except || user->isBeforeInBlock(op);
   });
+}
+
+void overwriteInputs(ProgramOp program) {
+  auto outputs = llvm::to_vector(program.getOps<OutputOp>());
+  if (llvm::none_of(outputs, findOverwritten))
+    return;
+  for (OutputOp output : outputs) {
+    output->moveBefore(program.getBody(), program.getBody()->end());
+    InputOp input = findOverwritten(output);
+    if (!input)
+      continue;
+    auto writer =
+        withoutAliases(output.getValue()).getDefiningOp<BlueprintOp>();
+    auto scatter =
+        llvm::dyn_cast_if_present<ScatterRowsOp>(findSequence(writer));
+    if (scatter && scatter.getCombiner() == "replace" &&
+        withoutAliases(writer.getOperand(0)) == input &&
+        isReadOnlyBefore(input, writer, &writer->getOpOperand(0)))
+      scatter->setAttr(inPlaceAttribute,
+                       mlir::UnitAttr::get(program.getContext()));
+    else if (!isReadOnlyBefore(input, writer))
+      wrapInBlueprint(takeCopy(output->getOpOperand(0)));
+  }
 }
 
 /// What is computed while the old state is still needed gets there by a copy.

@@ -1,4 +1,4 @@
-// What the pipeline does about `while` and `if`.
+// What the pipeline does about `while`, `if` and outputs that overwrite.
 #ifndef KILN_LIB_TRANSFORMS_CONTROL_H
 #define KILN_LIB_TRANSFORMS_CONTROL_H
 
@@ -14,6 +14,10 @@ void prepareBarriers(ProgramOp program);
 /// After fusion: has `compile` fuse each region as a program of its own. A loop
 /// then yields only what can be written straight over its state.
 void compileRegions(ProgramOp program, function_ref<void(ProgramOp)> compile);
+
+/// After fusion: an output that overwrites an input while that is still needed
+/// gets there by a copy at the end, unless its kernel can work in place.
+void overwriteInputs(ProgramOp program);
 
 } // namespace kiln
 

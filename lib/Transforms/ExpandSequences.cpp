@@ -7,7 +7,10 @@
 //   bitonic network on them. For argsort, each key ends with its position.
 // - A scatter becomes one of whole rows of a matrix. A GPU sorts the updates by
 //   their rows first, so that it needs no atomics and has one right result.
+//   An update of an input that its result overwrites keeps the input's layout,
+//   so that its kernel need write only the new rows.
 #include "Cells.h"
+#include "kiln/Analysis/InPlace.h"
 #include "kiln/Plan/Sequences.h"
 #include "kiln/Transforms/Passes.h"
 
@@ -136,13 +139,30 @@ private:
   int64_t sign;
 };
 
+/// Whether `op` replaces parts of an input, and is the output that overwrites
+/// it.
+bool updatesInPlace(Operation *op) {
+  auto scatter = dyn_cast<ScatterOp>(op);
+  if (scatter ? scatter.getCombiner() != "replace"
+              : !isa<DynamicUpdateSliceOp>(op))
+    return false;
+  Value x = op->getOperand(0), updates = op->getOperand(scatter ? 2 : 1);
+  return !belongsTo(dtypeOf(x), Complex) && x.getType() != updates.getType() &&
+         llvm::any_of(op->getUsers(), [&](Operation *user) {
+           InputOp input = findOverwritten(user);
+           return input && input == x.getDefiningOp();
+         });
+}
+
 class Expander {
 public:
   Expander(Operation *op, const Target &target) : b(op), target(target) {}
 
   Value expand(Operation *op) {
     if (auto scatter = dyn_cast<ScatterOp>(op))
-      return expand(scatter);
+      return expand(scatter, updatesInPlace(op));
+    if (auto update = dyn_cast<DynamicUpdateSliceOp>(op))
+      return expand(update);
     Value x = op->getOperand(0);
     int64_t axis = op->getAttrOfType<mlir::IntegerAttr>("axis").getInt();
     if (isa<CumSumOp>(op))
@@ -317,7 +337,27 @@ private:
     return b.reshape(select(inside, row, -1).value(), product(shape));
   }
 
-  Value expand(ScatterOp op) {
+  /// As a scatter of one window, along the axes that it does not cover.
+  Value expand(DynamicUpdateSliceOp op) {
+    Axes partial;
+    SmallVector<Value> starts;
+    for (auto [axis, extent, size] :
+         llvm::enumerate(shapeOf(op), shapeOf(op.getUpdate()))) {
+      if (size == extent)
+        continue;
+      int64_t at = partial.emplace_back(axis);
+      Cell start = toPosition({b, SliceOp::create(b, op.getStarts(), Shape{at},
+                                                  Shape{at + 1}, Axes())});
+      starts.push_back(
+          minimum(maximum(start, 0), fill(extent - size, start)).value());
+    }
+    auto scatter = ScatterOp::create(
+        b, op.getX(), ConcatenateOp::create(b, starts, 0), op.getUpdate(),
+        otherAxes(rankOf(op), {}), Axes(), partial, 0, "replace");
+    return expand(scatter, /*keepsLayout=*/true);
+  }
+
+  Value expand(ScatterOp op, bool keepsLayout) {
     Value x = op.getX(), updates = op.getUpdates();
     if (typeOf(updates).getElementCount() == 0)
       return x;
@@ -327,10 +367,14 @@ private:
                               Shape(inserted.size(), 1));
     // The columns are the axes that every window covers in full.
     std::array<Axes, 2> groups, ofUpdates{Axes{0}, Axes()};
+    auto isCovered = [&](int64_t axis) {
+      return window[axis] == shapeOf(x)[axis] &&
+             !llvm::is_contained(op.getScatterDimsToOperandDims(), axis);
+    };
     for (int64_t axis = 0; axis < rankOf(x); ++axis) {
-      bool isColumn =
-          window[axis] == shapeOf(x)[axis] &&
-          !llvm::is_contained(op.getScatterDimsToOperandDims(), axis);
+      bool isColumn = llvm::all_of(
+          llvm::seq<int64_t>(axis, keepsLayout ? rankOf(x) : axis + 1),
+          isCovered);
       groups[isColumn].push_back(axis);
       ofUpdates[isColumn].push_back(axis + 1);
     }
@@ -346,6 +390,13 @@ private:
     Value result = b.convert(b.flatten(x, groups), dtype);
 
     Expr count = shapeOf(rows)[0];
+    if (keepsLayout &&
+        (!target.iterationLimit || count.max() < target.iterationLimit)) {
+      Value matrix = AliasOp::create(b, x, dtype, shapeOf(result));
+      return AliasOp::create(
+          b, ScatterRowsOp::create(b, matrix, rows, updates, combiner), dtype,
+          shapeOf(x));
+    }
     int64_t most = target.iterationLimit
                        ? mostUpdatesInIteration * (target.iterationLimit - 1)
                        : count.max();
@@ -371,7 +422,8 @@ private:
 void expandSequences(ProgramOp program, const Target &target) {
   for (Operation &op : llvm::make_early_inc_range(*program.getBody())) {
     if (!isa<CumSumOp, CumProdOp, CumMaxOp, CumMinOp, SortOp, ArgSortOp,
-             ScatterOp>(op))
+             ScatterOp>(op) &&
+        !updatesInPlace(&op))
       continue;
     Value result = op.getResult(0);
     result.replaceAllUsesWith(

@@ -33,6 +33,7 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
     early = foldWeights(program), done("fold-weights");
   fuse(program, target), done("fuse");
   classify(program), done("classify");
+  overwriteInputs(program), done("overwrite-inputs");
   compileRegions(program, [&](ProgramOp region) {
     runPasses(region, target, options, /*folds=*/false);
   });

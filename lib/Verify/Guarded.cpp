@@ -1,6 +1,7 @@
 #include "Guarded.h"
 
 #include "Stepper.h"
+#include "kiln/Analysis/InPlace.h"
 #include "kiln/Support/Failure.h"
 
 namespace kiln {
@@ -56,6 +57,8 @@ GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs) const {
   for (Value output : blueprint->getResults())
     fillWithPoison(
         result.outputs.emplace_back(makeTensor(output, sizes)).bytes());
+  if (isInPlace(&blueprint->getRegion(0).front().front()))
+    llvm::copy(inputs[0].bytes(), result.outputs[0].bytes().begin());
   SmallVector<Tensor> tensors(inputs);
   tensors.append(result.outputs);
 

@@ -128,8 +128,10 @@ GATHER = "g (float[4] x, int64[2] i) => (float[2] y) { y = Gather(x, i) }"
 TENS = np.array([10, 20, 30, 40], np.float32)
 
 
-def test_negative_indices_count_from_the_end(run_model):
-    [y] = run_model(parse(GATHER), {"x": TENS, "i": np.array([-1, -4])})
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_negative_indices_count_from_the_end(run_model, dtype):
+    model = parse(GATHER.replace("int64", dtype))
+    [y] = run_model(model, {"x": TENS, "i": np.array([-1, -4], dtype)})
     assert y.tolist() == [40, 10]
 
 

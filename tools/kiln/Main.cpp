@@ -36,6 +36,9 @@ static void addProgramOptions(CLI::App &command, Options &options,
           "Fixes a dimension, or changes its bounds");
   addList(command, "--param", options.params, "NAME=VALUE",
           "Sets a `param` of the program");
+  addList(
+      command, "--alias", options.aliases, "OUTPUT=INPUT",
+      "Writes an output over an input; a * stands for the same text in both");
   addText(command, "--weights", options.weights, "FILE",
           "The .safetensors file to read, in place of those the program names");
   addText(command, "--tuning", options.tuning, "FILE",

@@ -26,7 +26,7 @@ struct Options {
   /// Of a program on the standard input, whose path is "-".
   std::string format = "kiln";
 
-  std::vector<std::string> targets, dims, params, samples;
+  std::vector<std::string> targets, dims, params, aliases, samples;
   std::string cpu, name, weights, floats, fpContract = "on";
   int threads = 0;
 

@@ -96,6 +96,7 @@ typedef struct kiln_argument {
   uint64_t min; /* the dimension's bounds, or the tensor's in bytes; */
   uint64_t max; /* a tensor that may be empty may be null */
   uint64_t is_output;
+  uint64_t alias; /* 1 + the entry of the input that it overwrites, or 0 */
   uint64_t type_code;
   uint64_t element_bytes;
   uint64_t column_major;

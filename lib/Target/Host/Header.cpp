@@ -1,3 +1,4 @@
+#include "kiln/Analysis/InPlace.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Target/Host.h"
 #include "llvm/ADT/StringExtras.h"
@@ -22,7 +23,8 @@ extern const kiln_module {0}_module;
 kiln_status {0}_create(const kiln_options *options, kiln_context **context);
 void {0}_destroy(kiln_context *context);
 
-/* Tensors are row-major unless marked. No output may overlap another tensor. */
+/* Tensors are row-major unless marked. No output may overlap another tensor,
+   except that an alias must have its input's address. */
 kiln_status {0}_run(
     kiln_context *context{2});
 
@@ -77,9 +79,12 @@ std::string emitHeader(const Plan &plan, const Target &target) {
   for (InputOp input : plan.inputs)
     add("const " + cTypeOf(dtypeOf(input)) + " *", "in_", input.getName(),
         describeTensor(input.getType(), input.getColumnMajor()));
-  for (OutputOp output : plan.outputs)
+  for (OutputOp output : plan.outputs) {
+    InputOp input = findOverwritten(output);
     add(cTypeOf(dtypeOf(output.getValue())) + " *", "out_", output.getName(),
-        describeTensor(typeOf(output.getValue()), output.getColumnMajor()));
+        describeTensor(typeOf(output.getValue()), output.getColumnMajor()) +
+            (input ? ", alias of " + input.getName().str() : ""));
+  }
   return std::string(runtimeHeader, sizeof runtimeHeader) +
          format(entryPoints, plan.name, target.name, parameters);
 }

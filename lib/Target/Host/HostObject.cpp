@@ -1,5 +1,6 @@
 // Writes the structures of kiln_abi.h, field by field, and the entry points.
 #include "HostProgram.h"
+#include "kiln/Analysis/InPlace.h"
 #include "kiln/Runtime/kiln_abi.h"
 #include "kiln/Target/LLVM.h"
 #include "llvm/ADT/StringExtras.h"
@@ -170,9 +171,13 @@ private:
     };
     auto addTensor = [&](auto op, Value tensor) {
       DType dtype = dtypeOf(tensor);
+      InputOp overwritten = findOverwritten(op);
       add(op.getName(), typeOf(tensor).getByteCount(),
           {.alignment = static_cast<uint64_t>(alignmentOf(dtype, target)),
            .is_output = isa<OutputOp>(*op),
+           .alias = overwritten
+                        ? 1 + plan.argumentOf(plan.placements.at(overwritten))
+                        : 0,
            .type_code = typeCodeOf(dtype),
            .element_bytes = static_cast<uint64_t>(bytesOf(dtype)),
            .column_major = op.getColumnMajor(),
