@@ -258,27 +258,24 @@ private:
     const TensorBound &weights = bounds.at(mean.weights),
                       &values = bounds.at(mean.values);
     double terms = termsOf(mean.contraction).high;
-    double totalError = bounds.at(op->getOperand(1)).finite().relativeError();
-    if (mayBeInfinite(values) || bound.error.isLost() || !(totalError < 0.25) ||
-        terms > 0x1p20)
+    if (mayBeInfinite(values) || bound.error.isLost() || terms > 0x1p20)
       return;
     Accumulation order = arithmetic.accumulationOf(mean.contraction, terms);
-    // This covers the roundings of the reference's weights and of its total.
-    constexpr double mass = 1.125;
-    double most = values.values.range.magnitude();
-    double reach = most + values.finite().absoluteError();
+    // This covers the roundings of the weights and of their total.
+    double mass =
+        1.125 * (1 + order.growth) / (1 - std::min(order.growth, 1.0));
+    double most = mass * values.values.range.magnitude();
+    bound.values.range = bound.values.range & Interval{-most, most};
+
+    double totalError = bounds.at(op->getOperand(1)).finite().relativeError();
+    if (!(totalError < 0.25))
+      return;
     double moved = weights.error.rel + terms * weights.error.abs;
-    double before =
-        mass * (reach * (moved +
-                         (order.growth +
-                          4 * FloatFormat(dtypeOf(op->getResult(0))).roundoff) *
-                             (1 + moved)) +
-                values.finite().absoluteError() + order.underflow);
-    double error =
-        before + (mass * most + before) * totalError / (1 - totalError);
-    Interval range =
-        Interval{-1, 1} * Interval{0, mass * (mass * most + error)};
-    bound.values.range = bound.values.range & range;
+    double own =
+        order.growth + 4 * FloatFormat(dtypeOf(op->getResult(0))).roundoff;
+    double before = most * (moved + own * (1 + moved)) +
+                    mass * (values.finite().absoluteError() + order.underflow);
+    double error = before + (most + before) * totalError / (1 - totalError);
     if (error < bound.finite().absoluteError())
       bound.error = {error, 0};
   }
