@@ -3,7 +3,7 @@
 #include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/InPlace.h"
 #include "kiln/Analysis/Kind.h"
-#include "mlir/IR/OwningOpRef.h"
+#include "kiln/Transforms/Passes.h"
 
 namespace kiln {
 
@@ -48,7 +48,28 @@ static Operation *takeCopy(mlir::OpOperand &use) {
   return takeCopy(own->getOpOperand(0));
 }
 
+/// A reshape next to a kernel that takes in no other op would be a copy.
+static void reshapeInPlace(Operation *op) {
+  auto asAlias = [](ReshapeOp reshape, Value x, OpBuilder builder) {
+    return AliasOp::create(builder, reshape.getLoc(), x, dtypeOf(x),
+                           shapeOf(reshape));
+  };
+  for (mlir::OpOperand &operand : op->getOpOperands())
+    if (auto reshape = operand.get().getDefiningOp<ReshapeOp>();
+        reshape && reshape.getOrder() == "C")
+      operand.set(asAlias(reshape, reshape.getX(), OpBuilder(op)));
+  for (Operation *user : llvm::to_vector(op->getUsers()))
+    if (auto reshape = dyn_cast<ReshapeOp>(user);
+        reshape && reshape.getOrder() == "C")
+      reshape.getResult().replaceAllUsesWith(
+          asAlias(reshape, reshape.getX(), OpBuilder(op->getNextNode())));
+}
+
 void prepareBarriers(ProgramOp program) {
+  for (Operation &op : *program.getBody())
+    if (isSequence(&op))
+      reshapeInPlace(&op);
+  removeDeadOps(program);
   llvm::DenseSet<Value> taken;
   for (Operation &op : llvm::make_early_inc_range(*program.getBody())) {
     if (isSequence(&op)) {

@@ -243,7 +243,6 @@ private:
 } // namespace
 
 void fuse(ProgramOp program, const Target &target) {
-  removeDeadOps(program);
   prepareBarriers(program);
   Fuser(program, target).run();
 }

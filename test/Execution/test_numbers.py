@@ -66,6 +66,12 @@ CASES = {
         0,
     ),
     "remainders": ("x % y", [i32(7, -7, -(2**31)), i32(0, 2, -1)], [7, -1, 0], 0),
+    "widened_order": (
+        "concatenate(convert(x, to=i64) < 13, convert(x, to=i64) > 2, axis=0)",
+        [i32(-5, 3, 13)],
+        [1, 1, 0, 0, 1, 1],
+        0,
+    ),
     "saturation": ("convert(x, to=i8)", [f32(NAN, 1e9, -INF, -1.9)], [0, 127, -128, -1], 0),
     "negative_pad": ("pad(x, [-1], [2])", [f32(1, 2, 3, 4)], [2, 3, 4, 0, 0], 0),
     "empty_sum": ("reduce_sum(x, 1)", [np.zeros((2, 0, 4), np.float32)], np.zeros((2, 4)), 0),

@@ -97,6 +97,16 @@ TEST_CASE("Angles nearest to a multiple of pi / 2 keep their bits", "[math]") {
   checkBounds(batch);
 }
 
+TEST_CASE("tanh keeps its bound where its series ends", "[math]") {
+  Numbers values{0.699415504932403564453};
+  for (int i = 1; i < 1 << 16; ++i)
+    values.push_back(0.5 + i * 0x1p-17);
+  Tensor x = tensorOf(F32, values);
+  OpBatch batch(x.size());
+  addForms(batch, "tanh", x);
+  checkBounds(batch);
+}
+
 TEST_CASE("Stated bounds are within 2 ULP, or 1 in half precision", "[math]") {
   DType dtype = GENERATE(F16, BF16, F32, F64);
   Target target =

@@ -36,7 +36,7 @@ const Function<Val> cosh{{.fused = 2, .unfused = 3, .divisions = 0.5},
 /// exp(2x) + 1 for a positive x, or a number so large that tanh(x) is 1.
 static Val tanhDenominator(Val x, Accuracy accuracy) {
   // Past the series, the result changes far less than the exponential does.
-  if (canEstimate(Estimate::Exp2, x, 22))
+  if (isCheap(x, accuracy) && canEstimate(Estimate::Exp2, x, 22))
     return estimate(Estimate::Exp2, x * (2 * log2e)) + 1;
   // One term of ln(2) is enough: its error grows with n, and counts as 2^-n.
   Val twice = minimum(x + x, 40);
