@@ -59,6 +59,8 @@ Curves::Cells Curves::cellsOf(Value value) {
       cell = {{std::clamp(range.low, all.low, all.high),
                std::clamp(range.high, all.low, all.high)},
               model.round(model.propagate(x), range)};
+    if (!cell.error.isLost() && !(cell.absoluteError() <= cell.range.width()))
+      cell.error = {cell.range.width(), 0};
   }
   return known[value] = cells;
 }
