@@ -170,6 +170,10 @@ private:
     int wanted = work < 8192.0 * target.processors
                      ? 1
                      : std::max(held / column.lanes, held / 4);
+    // A tile has them already, and a longer one would scatter a warp's
+    // accesses.
+    if (row.unroll > 1)
+      wanted /= 2;
     while (column.unroll * row.unroll < wanted) {
       Spread &longer =
           vectors >= int64_t{2} * column.threads * column.unroll ? column : row;

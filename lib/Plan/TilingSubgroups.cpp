@@ -73,9 +73,10 @@ std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target) {
     double fetching = (blockRows + blockColumns) * bytes / 40.0;
     ranked.emplace(
         wavesOf(frame, blockRows, blockColumns, target.processors) *
-            (std::max(multiplying, fetching) + reading / 4) *
-            // While one workgroup waits at its barrier, another can multiply.
-            (isSmall ? 1 : 1.1),
+            (std::max(multiplying, fetching) + reading / 4 + fetching / 4) *
+            // In f64, one workgroup can multiply while another is at its
+            // barrier.
+            (isSmall || isHalf(dtype) ? 1 : 1.1),
         tiling);
   }
   return inOrder(ranked);
