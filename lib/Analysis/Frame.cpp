@@ -107,21 +107,22 @@ static bool frameMap(Frame &frame, ArrayRef<Value> results,
 }
 
 static bool frameReduce(Frame &frame, ArrayRef<Operation *> anchors,
-                        ArrayRef<Value> results) {
+                        ArrayRef<Value> results, const AxisRoles *roles) {
   frame.kind = Frame::Reduce;
   auto first = cast<ReductionOp>(anchors.front());
   Value reduced = first->getResult(0);
-  frame.row = Axis("r", typeOf(reduced).getElementCount());
+  AxisRoles flat{{}, otherAxes(rankOf(reduced), {}), {}};
+  Index rowIndex = spreadAxes(frame, shapeOf(reduced), roles ? *roles : flat);
   frame.column = Axis("c", product(first.getReducedShape()));
-  Index rowIndex = delinearize(frame.row.variable, shapeOf(reduced));
+  Expr rows = typeOf(reduced).getElementCount();
   Source term = first
                     .getFactors(rowIndex, delinearize(frame.column.variable,
                                                       first.getReducedShape()))
                     .front();
   // Only then do the terms visit each element of the operand once.
-  bool coversOperand = !isa<ReduceWindowOp, ConvOp>(first) &&
-                       typeOf(term.tensor).getElementCount() ==
-                           frame.row.extent * frame.column.extent;
+  bool coversOperand =
+      !isa<ReduceWindowOp, ConvOp>(first) &&
+      typeOf(term.tensor).getElementCount() == rows * frame.column.extent;
   for (Value result : results)
     if (!addStoreAlong(frame, result, reduced, rowIndex) &&
         !(coversOperand &&
@@ -132,9 +133,10 @@ static bool frameReduce(Frame &frame, ArrayRef<Operation *> anchors,
     auto [count, node] = frame.graph.evaluationsOf(op->getResult(0));
     if (count != 1 || node->kind != Node::Reduce || node->extent.max() < 2 ||
         node->expr != frame.column.variable ||
-        typeOf(node->tensor).getElementCount() != frame.row.extent ||
-        llvm::any_of(node->variables,
-                     [&](const Expr &v) { return v != frame.row.variable; }))
+        typeOf(node->tensor).getElementCount() != rows ||
+        llvm::any_of(node->variables, [&](const Expr &v) {
+          return v != frame.row.variable && v != frame.batch.variable;
+        }))
       return false;
     frame.anchors.push_back(node);
   }
@@ -166,8 +168,8 @@ std::unique_ptr<Frame> findFrame(ArrayRef<Operation *> ops,
     if (roles || shorts.size() > mostAnchors ||
         llvm::none_of(shorts, isRepeated))
       return map;
-    std::unique_ptr<Frame> reduce =
-        attempt([&](Frame &f) { return frameReduce(f, shorts, results); });
+    std::unique_ptr<Frame> reduce = attempt(
+        [&](Frame &f) { return frameReduce(f, shorts, results, nullptr); });
     return std::move(reduce ? reduce : map);
   }
   if (anchors.size() > mostAnchors)
@@ -175,7 +177,8 @@ std::unique_ptr<Frame> findFrame(ArrayRef<Operation *> ops,
   if (llvm::none_of(anchors, [](Operation *op) {
         return findMatrixRoles(op).has_value();
       }))
-    return attempt([&](Frame &f) { return frameReduce(f, anchors, results); });
+    return attempt(
+        [&](Frame &f) { return frameReduce(f, anchors, results, roles); });
 
   std::optional<AxisRoles> matrix = findMatrixRoles(anchors[0]);
   if (!matrix)

@@ -111,7 +111,8 @@ private:
         if (node->kind != Node::Apply || node->dtype == DType::Bool ||
             !llvm::is_contained(later, node) ||
             llvm::any_of(node->variables, [&](const Expr &v) {
-              return v != frame.row.variable && v != frame.column.variable;
+              return v != frame.batch.variable && v != frame.row.variable &&
+                     v != frame.column.variable;
             }))
           continue;
         int cost = 0;

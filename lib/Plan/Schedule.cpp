@@ -47,6 +47,57 @@ static std::optional<AxisRoles> findSwappedRoles(const Frame &frame) {
   return roles;
 }
 
+/// On a CPU, a vector that runs from one image or one plane into the next must
+/// be gathered. These roles move the first `count` of `axes` to the batch.
+static AxisRoles moveToBatch(AxisRoles roles, Axes AxisRoles::*axes,
+                             size_t count) {
+  Axes &from = roles.*axes;
+  roles.batch.append(from.begin(), from.begin() + count);
+  from.erase(from.begin(), from.begin() + count);
+  return roles;
+}
+
+static std::optional<AxisRoles> findRolesByImage(const Frame &frame,
+                                                 const Target &target) {
+  if (!frame.image || frame.image->givesRows)
+    return std::nullopt;
+  Operation *conv = frame.anchors[0]->op();
+  AxisRoles roles = *findMatrixRoles(conv);
+  Expr pixels = product(ArrayRef(shapeOf(conv->getResult(0))).drop_front(2));
+  int lanes = widestLanes(frame, frame.column, target);
+  // Gathering costs as much as 64 filters do, and a last vector is partly idle.
+  bool pays = roles.column.front() == 0 && mod(pixels, lanes) != 0 &&
+              pixels.max() * 64 >= lanes * sizeOf(frame.row) / 2;
+  return pays ? std::optional(moveToBatch(roles, &AxisRoles::column, 1))
+              : std::nullopt;
+}
+
+static std::optional<AxisRoles> findRolesByPlane(BlueprintOp blueprint,
+                                                 const Frame &flat,
+                                                 const Target &target) {
+  if (!isAnchor(flat.anchors[0]->op()))
+    return std::nullopt;
+  auto costWith = [&](const Frame &frame, const Axis &along,
+                      const Axis &across) {
+    return costOf(frame, along, widestLanes(frame, along, target), across, 1,
+                  target);
+  };
+  double least = std::min(costWith(flat, flat.row, flat.column),
+                          costWith(flat, flat.column, flat.row));
+  size_t rank = rankOf(flat.anchors[0]->tensor);
+  std::optional<AxisRoles> best;
+  for (size_t kept = 1; kept < std::min<size_t>(rank, 4); ++kept) {
+    AxisRoles roles = moveToBatch({{}, otherAxes(rank, {}), {}},
+                                  &AxisRoles::row, rank - kept);
+    std::unique_ptr<Frame> frame = findFrame(blueprint, &roles);
+    double cost =
+        frame ? 1.25 * costWith(*frame, frame->row, frame->column) : HUGE_VAL;
+    if (cost < least)
+      std::tie(least, best) = std::pair(cost, roles);
+  }
+  return best;
+}
+
 std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
                                     const Target &target) {
   if (Operation *op = findSequence(blueprint))
@@ -54,8 +105,9 @@ std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
   std::unique_ptr<Frame> frame = findFrame(blueprint);
   std::vector<Schedule> schedules;
   if (frame->rowFactor) {
-    std::optional<AxisRoles> roles =
-        target.isThreaded() ? findSwappedRoles(*frame) : std::nullopt;
+    std::optional<AxisRoles> roles = target.isThreaded()
+                                         ? findSwappedRoles(*frame)
+                                         : findRolesByImage(*frame, target);
     if (roles)
       frame = findFrame(blueprint, &*roles);
     for (const Tiling &tiling : rankTilings(*frame, target))
@@ -63,12 +115,18 @@ std::vector<Schedule> rankSchedules(BlueprintOp blueprint,
           roles;
     return schedules;
   }
-  if (frame->kind == Frame::Map)
+  if (frame->kind == Frame::Map) {
     schedules = scheduleMap(blueprint, *frame, target);
-  else
+  } else if (target.isThreaded()) {
     for (int held : {32, 16, 64})
-      if (schedules.empty() || target.isThreaded())
-        schedules.push_back(scheduleReduce(*frame, target, held));
+      schedules.push_back(scheduleReduce(*frame, target, held));
+  } else {
+    std::optional<AxisRoles> roles =
+        findRolesByPlane(blueprint, *frame, target);
+    if (roles)
+      frame = findFrame(blueprint, &*roles);
+    schedules.emplace_back(scheduleReduce(*frame, target)).roles = roles;
+  }
   schedules.erase(llvm::unique(schedules,
                                [](const Schedule &a, const Schedule &b) {
                                  return describe(a) == describe(b);
@@ -101,8 +159,8 @@ nlohmann::ordered_json describe(const Schedule &schedule) {
             {"takes_turns", tiling->takesTurns},
             {"in_pieces", tiling->inPieces}};
   return {{"skeleton", !schedule.sequence.empty() ? schedule.sequence
-                       : schedule.roles           ? "map"
-                                                  : "reduce"},
+                       : schedule.reduces         ? "reduce"
+                                                  : "map"},
           {"row", describe(schedule.row)},
           {"column", describe(schedule.column)},
           {"cluster", schedule.cluster}};

@@ -175,7 +175,7 @@ static void spreadOverCores(const Frame &frame, const Target &target,
 }
 
 Schedule scheduleReduce(const Frame &frame, const Target &target, int held) {
-  Schedule schedule;
+  Schedule schedule{.reduces = true};
   Spread &row = schedule.row, &column = schedule.column;
   bool onColumn = chooseLanes(frame, target, schedule);
   if (target.isThreaded()) {

@@ -81,17 +81,27 @@ Value splitAxis(ViewBuilder &b, Value x, int64_t axis, int64_t length,
 }
 
 static Value splitProduct(ViewBuilder &b, DotGeneralOp dot, int64_t length) {
-  auto factor = [&](int side) {
-    return splitAxis(b,
-                     b.flatten(dot->getOperand(side), groupAxesOf(dot, side)),
-                     2, length, 0);
-  };
-  Value left = factor(0), right = factor(1);
-  Axes depth{3}, batch{0, 2};
-  Value parts =
-      DotGeneralOp::create(b, left, right, depth, depth, batch, batch,
-                           DTypeAttr::get(b.getContext(), widen(dtypeOf(dot))));
-  return ReduceSumOp::create(b, parts, Axes{1});
+  auto wide = DTypeAttr::get(b.getContext(), widen(dtypeOf(dot)));
+  std::array<Value, 2> factors, rest;
+  for (int side : {0, 1}) {
+    Value x = b.flatten(dot->getOperand(side), groupAxesOf(dot, side));
+    // Padding would cost a copy, so a last, short part is a product of its own.
+    Expr depth = shapeOf(x)[2], whole = depth - mod(depth, length);
+    if (depth.isConstant() && whole != depth) {
+      rest[side] =
+          SliceOp::create(b, x, Shape{0, 0, whole}, shapeOf(x), Axes());
+      x = b.cutTo(x, 2, whole);
+    }
+    factors[side] = splitAxis(b, x, 2, length, 0);
+  }
+  Value parts = DotGeneralOp::create(b, factors[0], factors[1], Axes{3},
+                                     Axes{3}, Axes{0, 2}, Axes{0, 2}, wide);
+  Value sum = ReduceSumOp::create(b, parts, Axes{1});
+  if (!rest[0])
+    return sum;
+  return AddOp::create(b, sum,
+                       DotGeneralOp::create(b, rest[0], rest[1], Axes{2},
+                                            Axes{2}, Axes{0}, Axes{0}, wide));
 }
 
 std::array<Axes, 3> groupAround(size_t rank, ArrayRef<int64_t> axes) {
@@ -134,6 +144,9 @@ void splitReductions(ProgramOp program, const Target &target) {
     if (parts < 2)
       continue;
     int64_t length = chooseLength(extent, parts, unit);
+    // The short part is then far shorter than the others.
+    if (dot && extent.isConstant() && mod(extent, length) != 0)
+      length = std::max(extent.max() / parts / unit, int64_t{1}) * unit;
     ViewBuilder b(op);
     Value result = op->getResult(0);
     Value split =

@@ -96,3 +96,11 @@ def logsumexp_head(xp: Ops, h: Array, w: Array) -> Array:
 
 def tiny_mlp(xp: Ops, x: Array, a: Array, b: Array, c: Array) -> Array:
     return xp.relu(xp.relu(x @ a) @ b) @ c
+
+
+def reduction(_: Ops, x: Array) -> Array:
+    return x.sum(axis=1)
+
+
+def transposition(xp: Ops, x: Array) -> Array:
+    return xp.permute(x, (0, 2, 1, 3))

@@ -20,6 +20,7 @@ class Options:
     dims: dict[str, int]
     params: dict[str, str]
     timeout: float
+    breadth: int
     json: Path | None
 
     @property
@@ -91,6 +92,14 @@ def parse_options() -> Options:
         metavar="NAME=VALUE",
         help="another value for a parameter, such as T=f16",
     )
+    add(
+        "--breadth",
+        type=int,
+        default=0,
+        metavar="COUNT",
+        help="in place of the usual rows, this many seeded random shapes each of matmul, "
+        "convolution, reduction and transposition",
+    )
     add("--timeout", type=float, default=120, help="seconds for each call of Kiln (default: 120)")
     add("--json", type=Path, metavar="FILE", help="save the results, after each measurement")
     args = parser.parse_intermixed_args()
@@ -107,6 +116,7 @@ def parse_options() -> Options:
         dims=dict(args.dim),
         params=dict(args.param),
         timeout=args.timeout,
+        breadth=args.breadth,
         json=args.json,
     )
     if options.family not in ("cpu", "cuda", "vulkan"):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import geometric_mean
 
+from .breadth import FAMILY_NAMES
 from .options import PEERS
 from .results import Measurement, Results, Row
 
@@ -72,6 +73,17 @@ def _mean_lines(kernels: Sequence[Row]) -> list[str]:
     return [line]
 
 
+def _family_lines(rows: Sequence[Row]) -> list[str]:
+    lines = []
+    for family in FAMILY_NAMES:
+        rated = [(row.ratio, row) for row in rows if row.ratio and row.name.startswith(family)]
+        if rated:
+            least, worst = min(rated, key=lambda pair: pair[0])
+            mean = geometric_mean(ratio for ratio, _ in rated)
+            lines.append(f"{family}: {mean:.2f}x; the least is {least:.2f}x, at {worst.dims}")
+    return lines
+
+
 def table(results: Results) -> str:
     rows = results.rows
     peers = [name for name in PEERS if any(name in row.peers for row in rows)]
@@ -84,6 +96,7 @@ def table(results: Results) -> str:
         *_align([header, *(_cells(row, peers) for row in rows)]),
         "",
         *_mean_lines([row for row in rows if not row.is_model]),
+        *_family_lines(rows),
     ]
     if any(peer.reused for row in rows for peer in row.peers.values()):
         lines.append("* Reused from an earlier run, not measured beside Kiln.")

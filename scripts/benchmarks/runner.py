@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 
 from . import peers, report, torch_peers
+from .breadth import random_workloads
 from .case import DTYPES, Case, make_case
 from .kiln_command import time_kiln
 from .options import Options
@@ -50,7 +51,7 @@ def _describe(device: torch.device, threads: int) -> str:
 def _select_cases(options: Options, device: torch.device) -> list[Case]:
     cases = [
         make_case(workload, setting, device, options)
-        for workload in WORKLOADS
+        for workload in (random_workloads(options.breadth) if options.breadth else WORKLOADS)
         if (setting := workload.gpu if device.type == "cuda" else workload.cpu)
     ]
     names = [case.workload.name for case in cases]

@@ -39,12 +39,14 @@ class Workload:
     # Inputs whose first axis is the outputs' too. The reference goes along it in pieces.
     batched: tuple[str, ...] = ()
     model: Model | None = None
+    # The program in programs/, if it is not called as the row is.
+    stem: str | None = None
 
     @property
     def program(self) -> Path:
         if self.model:
             return self.model.program
-        return Path(__file__).parent / "programs" / f"{self.name}.kiln"
+        return Path(__file__).parent / "programs" / f"{self.stem or self.name}.kiln"
 
 
 def _at(goal: float | None, dtype: str | None = None, /, **dims: int) -> Setting:

@@ -109,9 +109,8 @@ bool isAnchor(Operation *op);
 std::optional<AxisRoles> findMatrixRoles(Operation *op);
 
 /// The frame of a kernel that runs `ops`, which are in order, and stores
-/// `results`; null if there is none. In a Map, `roles` divides up the axes of
-/// the first result; by default the column is all of them. In a Contract it
-/// divides up the product's.
+/// `results`; null if there is none. `roles` divides up the axes of the first
+/// anchor's result, or in a Map those of the first result.
 std::unique_ptr<Frame> findFrame(ArrayRef<Operation *> ops,
                                  ArrayRef<Value> results,
                                  const AxisRoles *roles = nullptr);

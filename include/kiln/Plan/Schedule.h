@@ -72,6 +72,7 @@ struct Schedule {
   /// What `findFrame` must be given to find the frame that this is for.
   std::optional<AxisRoles> roles;
 
+  bool reduces = false;
   Spread row, column;
   /// Whether neighbouring threads and lanes take rows, rather than columns.
   bool rowsAreFast = false;
