@@ -2,6 +2,7 @@
 
 #include "Pieces.h"
 #include "kiln/Analysis/Grid.h"
+
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 #include <numeric>
@@ -33,29 +34,41 @@ static void storeImage(Value x) {
     storeImage(pool.getX());
 }
 
+static int64_t entryOr(ArrayRef<int64_t> list, int64_t place, int64_t usual) {
+  return list.empty() ? usual : list[place];
+}
+
+/// `x` with `axis` as `count` windows, `stride` apart, and then `length`
+/// entries for each. The windows may overlap.
+static Value slideAlong(ViewBuilder &b, Value x, int64_t axis,
+                        const Expr &count, int64_t stride, const Expr &length) {
+  Shape reach{(count - 1) * stride + 1}, window = shapeOf(x);
+  window[axis] = length;
+  Value starts = SliceOp::create(b, IotaOp::create(b, DType::I64, reach, 0),
+                                 Shape{0}, reach, Axes{stride});
+  return GatherDynamicSliceSizesOp::create(b, x, starts,
+                                           otherAxes(rankOf(x) + 1, {axis}),
+                                           Axes(), Axes{axis}, 1, window);
+}
+
 /// With a few channels, as in a photograph, each step of the depth would be
 /// nearly empty. In a channels-last image the taps along the last axis lie side
 /// by side, so they can count as channels, of windows that overlap.
 static bool foldTaps(ConvOp conv) {
   Value x = conv.getX(), w = conv.getW();
   auto last = static_cast<int64_t>(rankOf(x) - 1);
-  auto entry = [](ArrayRef<int64_t> list, size_t back, int64_t usual) {
-    return list.empty() ? usual : list[list.size() - 1 - back];
-  };
-  int64_t stride = entry(conv.getStrides(), 0, 1),
-          taps = shapeOf(w)[last].max();
-  int64_t low = entry(conv.getPadding(), 1, 0),
-          high = entry(conv.getPadding(), 0, 0);
+  int64_t axis = last - 2, taps = shapeOf(w)[last].max();
+  int64_t stride = entryOr(conv.getStrides(), axis, 1);
   // Each window must start on a 16-byte boundary.
   auto channels = static_cast<int64_t>(
       llvm::alignTo(shapeOf(w)[1].max(), 8 / std::gcd(stride, 8)));
-  if (taps < 2 || channels > 16 || entry(conv.getDilation(), 0, 1) != 1)
+  if (taps < 2 || channels > 16 || entryOr(conv.getDilation(), axis, 1) != 1)
     return false;
 
   ViewBuilder b(conv);
   Shape before(last + 1, 0), after = before;
-  before[last] = low;
-  after[last] = high;
+  before[last] = entryOr(conv.getPadding(), 2 * axis, 0);
+  after[last] = entryOr(conv.getPadding(), 2 * axis + 1, 0);
   after[1] = channels - shapeOf(x)[1];
   SmallVector<Axes> groups = channelsLast(x).groups;
   groups.pop_back();
@@ -63,21 +76,14 @@ static bool foldTaps(ConvOp conv) {
   Value rows =
       b.flatten(PadOp::create(b, x, Value(), before, after, Axes()), groups);
   AlignedLayout layout{{}, shapeOf(rows)};
-  for (int64_t axis : otherAxes(last, {}))
-    layout.groups.push_back({axis});
+  for (int64_t each : otherAxes(last, {}))
+    layout.groups.push_back({each});
   bool isWide = !isHalf(dtypeOf(x));
   rows = isWide ? splitInPieces(b, rows, otherAxes(last, {0}), layout, true)
                 : storeAs(b, rows, layout);
 
-  Expr reach = (shapeOf(conv)[last] - 1) * stride * channels + 1;
-  Value starts =
-      SliceOp::create(b, IotaOp::create(b, DType::I64, Shape{reach}, 0),
-                      Shape{0}, Shape{reach}, Axes{stride * channels});
-  Shape window = shapeOf(rows);
-  window.back() = taps * channels;
-  Value windows = GatherDynamicSliceSizesOp::create(
-      b, rows, starts, otherAxes(last + 1, {last - 1}), Axes(), Axes{last - 1},
-      1, window);
+  Value windows = slideAlong(b, rows, last - 1, shapeOf(conv)[last],
+                             stride * channels, taps * channels);
   Value filters = b.flatten(b.padTo(w, 1, channels), groups);
   Shape narrow = shapeOf(filters);
   narrow.insert(narrow.end() - 1, 1);
