@@ -41,7 +41,8 @@ def test_more_blocks_than_processors(run, dtype):
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_batches_through_views(run, dtype):
     q, k = normal(dtype, 2, 70, 3, 32), normal(dtype, 2, 40, 3, 32, seed=1)
-    text = "s = dot_general(q, k, 3, 3, [0, 2], [0, 2], out=f32); output y = transpose(s, [0, 2, 1, 3])"
+    text = "s = dot_general(q, k, 3, 3, [0, 2], [0, 2], out=f32); "
+    text += "output y = transpose(s, [0, 2, 1, 3])"
     y = run(text, q=q, k=k)
     check_product(
         y, q.transpose(0, 2, 1, 3), k.transpose(0, 2, 3, 1), lambda s: s.transpose(0, 2, 1, 3)

@@ -1,5 +1,6 @@
 """Products whose results are consumed tile by tile, and never stored."""
 
+import itertools
 import json
 
 import numpy as np
@@ -104,7 +105,8 @@ def test_masks_and_biases(run, dtype, text, formula):
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_a_mask_on_the_bare_product(run, dtype):
     inputs = heads(dtype, [2], 300, 300, 16)
-    text = f"s = dot_general(q, k, 2, 2, 0, 0, out=f32); p = softmax(select({ROWS} >= {COLUMNS}, s, -inf))"
+    text = "s = dot_general(q, k, 2, 2, 0, 0, out=f32); "
+    text += f"p = softmax(select({ROWS} >= {COLUMNS}, s, -inf))"
     y = run(f"{text}; output y = convert(p, to=v.dtype) @ v", **inputs)
     scores = np.where(np.tri(300), scores_of(**inputs) * 4, -np.inf)
     check_mixture(y, softmax(scores), inputs["v"], dtype)
@@ -178,7 +180,7 @@ def test_dense_layers(run, dtype, rows, sizes):
     x = rng.integers(-1, 2, (rows, sizes[0])).astype(kind)
     weights = {
         f"w{n}": rng.integers(-1, 2, shape).astype(kind)
-        for n, shape in enumerate(zip(sizes, sizes[1:], strict=False))
+        for n, shape in enumerate(itertools.pairwise(sizes))
     }
     text, expected = "x @ w0", wide(x) @ wide(weights["w0"])
     for name in list(weights)[1:]:
