@@ -58,7 +58,7 @@ static bool find(void *library, const char *symbol, void *pointer) {
   void *address = library ? dlsym(library, symbol) : NULL;
   if (!address)
     PyErr_Format(PyExc_OSError, "%s", dlerror());
-  memcpy(pointer, &address, sizeof address);
+  memcpy(pointer, (const void *)&address, sizeof address);
   return address;
 }
 
