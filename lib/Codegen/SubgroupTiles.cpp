@@ -30,7 +30,7 @@ public:
       Index place = delinearize(mod(thread + done, count) * copy.lanes,
                                 copy.alongDepth ? Shape{size, depth}
                                                 : Shape{depth, size});
-      Expr entry = place[!copy.alongDepth], k = place[copy.alongDepth];
+      const Expr &entry = place[!copy.alongDepth], &k = place[copy.alongDepth];
       Point point = origin.with(axis, {first + entry})
                         .with(frame.depth, {deep.value + k, deep.inside});
       e.assembly(format("cp.async.{0}.shared.global [$0], [$1], {1}, $2;",

@@ -99,13 +99,14 @@ static double timeRealCalls(const Executable &executable, const Plan &plan,
   using Clock = std::chrono::steady_clock;
   Invocation invocation(executable, plan, inputs);
   std::vector<double> times;
-  for (double total = 0; times.size() < 3 || total < callTime;
-       total += times.back()) {
+  double total = 0;
+  while (times.size() < 3 || total < callTime) {
     Clock::time_point start = Clock::now();
     executable.run(invocation.arguments());
     times.push_back(
         std::chrono::duration<double, std::micro>(Clock::now() - start)
             .count());
+    total += times.back();
   }
   return medianOf(times);
 }

@@ -161,8 +161,8 @@ private:
 
     double multiplying = cyclesOf(tiling.columns) * sharers * (2 * planes - 1);
     double fetching =
-        static_cast<double>((rows + columns / tiling.cluster) * planes * 128) /
-        bandwidthOf(tiling);
+        static_cast<double>((rows * tiling.cluster + columns) * planes * 128) /
+        tiling.cluster / bandwidthOf(tiling);
     // One warpgroup alone waits between its steps.
     double step = std::max(
         multiplying + (sharers == 1 ? 20 * planes * planes : 0), fetching);
