@@ -75,7 +75,8 @@ class Checker:
         folder, target = self.folder, ["--target", self.target]
         try:
             flags = self.reference(program)
-            call(self.kiln, "compile", folder / "random.kiln", *target, *flags[:2], "-o", folder)
+            source = folder / "random.kiln"
+            call(self.kiln, "compile", source, "-q", *target, *flags[:2], "-o", folder)
             call(self.kiln, "run", folder, *target, *flags[2:], "-o", folder / "actual")
             for value in program.values:
                 if value.name in program.outputs:
