@@ -27,8 +27,8 @@ std::string formatNumber(double value) {
 std::string formatAmount(int64_t amount, StringRef unit) {
   auto value = static_cast<double>(amount);
   size_t thousands = 0;
-  for (; value >= 999.5; value /= 1000)
-    ++thousands;
+  for (; value >= 999.5; ++thousands)
+    value /= 1000;
   return format("{0} {1}{2}", formatNumber(value),
                 StringRef(" kMGTPE").substr(thousands, 1).trim(), unit);
 }

@@ -127,9 +127,8 @@ public:
       llvm::printHTMLEscaped(valid, stream);
       return safe;
     };
-    std::vector<std::string> subjects;
-    for (const Plan::Kernel &kernel : loaded.plan.kernels)
-      subjects.push_back(kernel.name);
+    auto subjects = llvm::map_to_vector(
+        loaded.plan.kernels, [](const Plan::Kernel &k) { return k.name; });
     subjects.push_back(loaded.plan.name);
     for (const Json &output : outputs)
       if (output.contains("from_expected"))

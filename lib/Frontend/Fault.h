@@ -5,6 +5,7 @@
 #define KILN_LIB_FRONTEND_FAULT_H
 
 #include "kiln/Dialect/Types.h"
+#include "kiln/Support/Names.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace kiln {
@@ -28,9 +29,6 @@ template <typename... Args>
 [[noreturn]] void fail(const char *pattern, Args &&...args) {
   failAt(nullptr, pattern, std::forward<Args>(args)...);
 }
-
-/// "; did you mean 'x'?" if one of `known` is close to `name`, else nothing.
-std::string suggest(StringRef name, ArrayRef<StringRef> known);
 
 /// The user's file.
 class SourceFile {

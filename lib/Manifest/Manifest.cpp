@@ -17,7 +17,7 @@ static Json describeSize(const Expr &size) {
 
 static Json listOf(auto &&items, auto describeItem) {
   Json list = Json::array();
-  for (auto item : items)
+  for (auto &&item : items)
     list.push_back(describeItem(item));
   return list;
 }

@@ -2,6 +2,7 @@
 #include "Cpu.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -103,9 +104,12 @@ uint64_t kiln_cpu_quota(void) {
   FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
   if (!file)
     return UINT64_MAX;
-  uint64_t quota, period;
-  bool limited = fscanf(file, "%" SCNu64 " %" SCNu64, &quota, &period) == 2 &&
-                 quota > 0 && period > 0;
+  /* Two numbers, of which the first may be "max" instead. */
+  char line[64] = "", *rest = line;
+  uint64_t quota =
+      fgets(line, sizeof line, file) ? strtoull(line, &rest, 10) : 0;
+  uint64_t period = strtoull(rest, NULL, 10);
   fclose(file);
-  return limited ? kiln_round_up(quota, period) / period : UINT64_MAX;
+  return quota > 0 && period > 0 ? kiln_round_up(quota, period) / period
+                                 : UINT64_MAX;
 }

@@ -40,7 +40,8 @@ static kiln_status map_file(kiln_context *context, const char *path, int file) {
   if (mapping == MAP_FAILED)
     return fail_to_read(path);
   context->weights_file = mapping;
-  if (memcmp(mapping, module->weights_prefix, module->weights_prefix_bytes))
+  if (memcmp(mapping, module->weights_prefix, module->weights_prefix_bytes) !=
+      0)
     return kiln_fail(KILN_BAD_WEIGHTS,
                      "the weights file '%s' was not compiled together with %s: "
                      "its fingerprint differs",

@@ -117,7 +117,8 @@ Parts pow(Z a, Z b) {
 }
 
 Parts xlogy(Z x, Z y) {
-  return choose(isZero(x) & (y.re == y.re) & (y.im == y.im), {0, 0},
+  auto isNumber = [](const auto &part) { return part >= -HUGE_VAL; };
+  return choose(isZero(x) & isNumber(y.re) & isNumber(y.im), {0, 0},
                 x * log(y));
 }
 

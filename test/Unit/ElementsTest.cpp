@@ -206,6 +206,7 @@ TEST_CASE("No op calls a library", "[elements]") {
   CAPTURE(name.str(), lanes);
   for (StringRef call : {"\tcall", "\tbl\t", "@PLT", ".extern"}) {
     size_t found = text.find(call);
-    CHECK((found == std::string::npos ? "" : text.substr(found, 60)) == "");
+    INFO(text.substr(std::min(found, text.size()), 60));
+    CHECK(found == std::string::npos);
   }
 }

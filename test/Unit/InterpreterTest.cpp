@@ -188,7 +188,7 @@ TEST_CASE("NaN and the zeros keep their meaning") {
   check("is_finite", list(BF16, {inf, 1}), list(Bool, {0, 1}));
   std::vector operands{list(F32, {notANumber, 1, 2, 3}),
                        list(F32, {2, 2, 2, 2})};
-  for (auto [dir, expected] :
+  for (const auto &[dir, expected] :
        std::map<std::string, Numbers>{{"eq", {0, 0, 1, 0}},
                                       {"ne", {1, 1, 0, 1}},
                                       {"lt", {0, 1, 0, 0}},

@@ -55,9 +55,9 @@ std::string safetensors(const std::string &entries) {
 }
 
 std::vector<double> valuesOf(const Tensor &tensor) {
-  std::vector<double> values;
+  std::vector<double> values(tensor.size());
   for (int64_t i = 0; i < tensor.size(); ++i)
-    values.push_back(tensor.get(i));
+    values[i] = tensor.get(i);
   return values;
 }
 
@@ -103,7 +103,8 @@ TEST_CASE("setting an integer element rounds and saturates") {
 TEST_CASE("every type survives both file formats") {
   std::vector<std::pair<std::string, Tensor>> tensors;
   for (DType dtype : allDTypes())
-    for (Tensor::Extents shape : {Tensor::Extents{}, {3}, {2, 0}, {70, 90}})
+    for (const Tensor::Extents &shape :
+         {Tensor::Extents{}, {3}, {2, 0}, {70, 90}})
       tensors.emplace_back(format("\"é{0}", tensors.size()),
                            counting(dtype, shape));
   std::string packed = makeSafetensorsHeader(tensors, {{"key", "value"}}, 64);
@@ -118,7 +119,8 @@ TEST_CASE("every type survives both file formats") {
     llvm::raw_string_ostream os(file);
     writeNpy(tensor, os);
     CHECK((file.size() - tensor.bytes().size()) % 64 == 0);
-    for (Tensor back : {cantFail(readFrom(file, readNpy)), unpacked.at(name)}) {
+    for (const Tensor &back :
+         {cantFail(readFrom(file, readNpy)), unpacked.at(name)}) {
       CHECK(back.typeName() == tensor.typeName());
       CHECK(llvm::equal(back.bytes(), tensor.bytes()));
       CHECK(llvm::isAddrAligned(llvm::Align(bytesOf(back.dtype())),
