@@ -74,7 +74,8 @@ static Tiling tileForRegisters(const Frame &frame, const Target &target) {
   // With little reuse, memory is best read a few long rows at a time.
   bool streams = !tiling.stagesColumns && !isCompact;
   tiling.blockDepth =
-      streams ? std::max(tiling.stagesRows ? tiling.lanes : 1, 8) : evenPart(k, 2048 / bytes, std::max(tiling.lanes, 4));
+      streams ? std::max(tiling.stagesRows ? tiling.lanes : 1, 8)
+              : evenPart(k, 2048 / bytes, std::max(tiling.lanes, 4));
   tiling.blockRows = evenPart(
       m, target.localBytes / 2 / (tiling.blockDepth * bytes), tiling.rows);
   tiling.blockRows = std::min(tiling.blockRows, evenPart(m, 512, tiling.rows));
