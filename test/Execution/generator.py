@@ -3,7 +3,7 @@
 Results can be compared without an error analysis, because each value has a kind. WHOLE values are
 small whole numbers, so sums of them are exact in any order. ROUNDED values come of correctly
 rounded ops, and must be equal too. FINAL values are only moved about; those that are `inexact`
-come of one elementary function.
+come of one elementary function, or of one well-conditioned layer on whole numbers.
 """
 
 import math
@@ -52,6 +52,8 @@ class Value:
     text: str = ""
     array: np.ndarray | None = None
     inexact: bool = False
+    # The size of the terms of a layer, to which its error is relative.
+    scale: float = 0
 
     @property
     def rank(self):
@@ -205,7 +207,8 @@ class Generator:
         before = len(values)
         try:
             rule(self, x)
-            values[-1].inexact = rule == Generator.function or x.inexact
+            values[-1].scale = values[-1].scale or x.scale
+            values[-1].inexact = rule == Generator.function or x.inexact or values[-1].scale > 0
         except Unfit:
             del values[before:]
 
@@ -260,6 +263,12 @@ class Generator:
             need(x.dtype not in INTEGERS and x.kind == WHOLE)
         kind = (ROUNDED if x.dtype in INTEGERS else x.kind) if dtype in FLOATS else WHOLE
         self.add(f"convert({x}, to={dtype})", dtype, x.shape, kind)
+
+    def ternary(self, x):
+        need(x.dtype in REALS)
+        op = "fma" if x.dtype in FLOATS and x.kind == WHOLE else "clamp"
+        other = self.input(x.dtype, x.shape, WHOLE)
+        self.tame(self.add(f"{op}({x}, {other}, {self.partner(x)})", x.dtype, x.shape, WHOLE))
 
     def iota(self, x):
         need(x.dtype in REALS)
@@ -324,6 +333,15 @@ class Generator:
         size = low + extent.size + high + max(extent.size - 1, 0) * gap
         text = f"pad({x}, {self.choice(['', '1, '])}{', '.join(map(str, lists))})"
         shape = self.changed(x, axis, size, low + extent.least + high)
+        self.add(text, x.dtype, shape, x.kind)
+
+    def pad_to_match(self, x):
+        axis = self.axis(x)
+        shape = list(x.shape)
+        shape[axis] = longer = self.extent(70)
+        text = f"pad_to_match({x}, {self.input('bool', shape)}, {axis})"
+        size = max(longer.size, x.shape[axis].size)
+        shape[axis] = Extent.of(size) if longer.fixed and x.shape[axis].fixed else (size, 0)
         self.add(text, x.dtype, shape, x.kind)
 
     def triangle(self, x):
@@ -447,6 +465,61 @@ class Generator:
         shape = shape[:batch] + without(a.shape, left) + without(b.shape, right)
         self.tame(self.add(text, x.dtype, shape, WHOLE))
 
+    def einsum(self, x):
+        need(x.dtype in ["f32", "f64", "i32", *COMPLEX] and x.rank > 0)
+        x, middle, last = self.whole(x), self.extent(17), self.extent(40)
+        a, b = (
+            self.input(x.dtype, shape, WHOLE) for shape in [[middle, x.shape[-1]], [middle, last]]
+        )
+        kept = "abcdef"[: x.rank - 1]
+        text = f'einsum("{kept}i,ji,jk->k{kept}", {x}, {a}, {b})'
+        self.tame(self.add(text, x.dtype, [last, *x.shape[:-1]], WHOLE))
+
+    # Layers, in the sizes that are worth a product's engine and a stream.
+
+    def width(self):
+        return (
+            Extent.of(self.choice([16, 32, 64, 64, 128])) if self.chance(0.7) else self.extent(130)
+        )
+
+    def dense(self, x):
+        need(x.dtype in FLOATS and x.rank >= 2)
+        for _ in range(self.between(1, 3)):
+            x, width = self.whole(x), self.width()
+            w, bias = (
+                self.input(x.dtype, shape, WHOLE) for shape in [[x.shape[-1], width], [width]]
+            )
+            x = self.add(f"relu({x} @ {w} + {bias})", x.dtype, [*x.shape[:-1], width], ROUNDED)
+
+    def attention(self, _):
+        dtype, heads = self.choice(FLOATS), self.shape(6)[:2]
+        rows, keys, depth, width = self.extent(256), self.extent(1000), self.width(), self.width()
+        shapes = [[rows, depth], [keys, depth], [keys, width]]
+        q, k, v = (self.input(dtype, heads + shape, WHOLE) for shape in shapes)
+        mask = "none"
+        if self.chance(0.4):
+            mask = self.input(
+                self.choice(["bool", dtype]), [rows, keys][self.between(0, 1) :], WHOLE
+            )
+        text = f"attention({q}, {k}, {v}, {mask}, {self.chance(0.4)}, 0.125)"
+        self.add(text, dtype, [*heads, rows, width], FINAL).scale = 3
+
+    def normalize(self, x):
+        need(x.dtype in FLOATS)
+        x, axis = self.whole(x), self.axis(x)
+        op = self.choice(["softmax", "log_softmax", "logsumexp", "layer_norm", "rms_norm", "var"])
+        text = f"{op}({x}, epsilon=1, axis={axis})" if "norm" in op else f"{op}({x}, {axis})"
+        shape = without(x.shape, [axis] * (op in ["logsumexp", "var"]))
+        self.add(text, x.dtype, shape, FINAL).scale = 1e-3 if op == "softmax" else 1
+
+    def top_k(self, x):
+        axis = self.axis(x)
+        need(x.dtype in ORDERED and x.shape[axis].least > 0)
+        shape, part = list(x.shape), self.between(0, 1)
+        shape[axis] = Extent.of(self.between(1, min(shape[axis].least, 40)))
+        text = f"top_k({x}, {shape[axis].size}, {axis}, {self.chance(0.5)})[{part}]"
+        self.add(text, "i64" if part else x.dtype, shape, WHOLE if part else x.kind)
+
     def scan(self, x):
         ops = {"cumsum": NUMBERS, "cumprod": INTEGERS, "cummax": ORDERED, "cummin": ORDERED}
         op = self.choice([op for op, types in ops.items() if x.dtype in types])
@@ -493,6 +566,7 @@ G = Generator
 VIEWS = [G.transpose, G.reshape, G.reverse, G.slice, G.broadcast, G.pad, G.triangle, G.diagonal]
 RULES = [*VIEWS, G.concatenate, G.take, G.dynamic_slice, G.unary, G.function, G.select, G.convert]
 RULES += [G.iota, G.reduce_window, G.conv, G.scan, G.sort, G.scatter, G.control, G.truncate]
+RULES += [G.ternary, G.pad_to_match, G.einsum, G.top_k, G.attention] + [G.dense, G.normalize] * 2
 RULES += [G.transpose, G.reshape, G.convert] + [G.binary, G.reduce, G.dot] * 4
 
 

@@ -4,10 +4,13 @@ python test/Execution/random_programs.py build/bin/kiln --target vulkan --seeds 
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +22,9 @@ class Mismatch(Exception):
     pass
 
 
-def call(*command):
+def call(*command, quiet=True):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=300)
-    if done.returncode or done.stdout or done.stderr:
+    if done.returncode or done.stderr or (quiet and done.stdout):
         raise Mismatch(f"{command[1]} gave {done.returncode}: {(done.stderr + done.stdout)[:600]}")
 
 
@@ -37,15 +40,18 @@ def compare(value, actual, expected):
     if value.inexact:
         actual, expected = actual.astype(np.float64), expected.astype(np.float64)
         smallest = 2.0**-24 if value.dtype == "f16" else 2.0**-126
-        equal |= np.abs(actual - expected) <= 8 * EPSILON[value.dtype] * np.abs(expected) + smallest
+        # A layer's sums are taken in f32 or f64, where their roundings add up.
+        steps = 64 if value.scale and value.dtype in ["f32", "f64"] else 8
+        bound = steps * EPSILON[value.dtype] * (np.abs(expected) + value.scale) + smallest
+        equal |= np.abs(actual - expected) <= bound
     if not equal.all():
         at = tuple(map(int, np.argwhere(~equal)[0]))
         raise Mismatch(f"{value}{list(at)} is {actual[at]}, not {expected[at]}")
 
 
 class Checker:
-    def __init__(self, kiln, target, folder):
-        self.kiln, self.target, self.folder = kiln, target, folder
+    def __init__(self, kiln, target, folder, verifies=False):
+        self.kiln, self.target, self.folder, self.verifies = kiln, target, folder, verifies
 
     def reference(self, program):
         """Writes the program and its inputs, and gives the flags that name those."""
@@ -82,6 +88,8 @@ class Checker:
                 if value.name in program.outputs:
                     with np.errstate(all="ignore"):
                         compare(value, *(load(folder / n, value) for n in ["actual", "expected"]))
+            if self.verifies:
+                call(self.kiln, "verify", folder, *target, quiet=False)
         except (Mismatch, subprocess.TimeoutExpired) as mismatch:
             return str(mismatch)
         return None
@@ -145,18 +153,24 @@ def prune(program):
     return Program(dims, values, program.outputs)
 
 
+def check(arguments, seed):
+    with tempfile.TemporaryDirectory() as name:
+        return Checker(arguments.kiln, arguments.target, Path(name), arguments.verify).report(seed)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("kiln")
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 1000], metavar=("FIRST", "END"))
+    parser.add_argument("--verify", action="store_true", help="also runs kiln verify on each")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     seeds, failed = range(*arguments.seeds), 0
-    for seed in seeds:
-        with tempfile.TemporaryDirectory() as folder:
-            if report := Checker(arguments.kiln, arguments.target, Path(folder)).report(seed):
-                print(report, flush=True)
-                failed += 1
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        for report in filter(None, pool.map(partial(check, arguments), seeds)):
+            print(report, flush=True)
+            failed += 1
     print(f"{len(seeds) - failed} passed, {failed} failed")
     return failed > 0
 
