@@ -1,5 +1,5 @@
 # cmake -B build -DCMAKE_PREFIX_PATH=KILN_PREFIX && cmake --build build && ctest --test-dir build
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(Consumer LANGUAGES C)
 enable_testing()
 

@@ -1,5 +1,8 @@
 # The library that compiled programs link. Each backend has object files of its
 # own, so a program takes from the archive only the backends that it names.
+#
+# Applications also build these sources with their own cross compilers, so the
+# code keeps to the part of C23 that GCC 12 has.
 
 option(KILN_RUNTIME_OPENMP "Run CPU kernels on several threads" ON)
 option(KILN_RUNTIME_VULKAN "Build the Vulkan backend (needs its headers)" ON)
@@ -25,7 +28,7 @@ add_library(Kiln::runtime ALIAS kiln_runtime)
 set_target_properties(kiln_runtime PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
   C_EXTENSIONS OFF
-  C_STANDARD 11
+  C_STANDARD 23
   C_STANDARD_REQUIRED ON
   POSITION_INDEPENDENT_CODE ON)
 

@@ -1,6 +1,6 @@
 # kiln_add_library, which docs/build-integration.md describes.
 include_guard(GLOBAL)
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 4.4)
 
 function(kiln_add_library library)
   cmake_parse_arguments(PARSE_ARGV 1 arg "EMBED_WEIGHTS;SHARED;VERIFY"

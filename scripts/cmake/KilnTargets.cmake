@@ -6,30 +6,38 @@ target_include_directories(KilnOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(KilnOptions SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_compile_options(KilnOptions INTERFACE
   -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
-  -Wno-c23-extensions -ffp-contract=off -ffunction-sections -fdata-sections
-  -fno-pie "SHELL:-Xclang -fno-pch-timestamp" --embed-dir=${PROJECT_SOURCE_DIR})
+  -ffp-contract=off -ffunction-sections -fdata-sections
+  -fno-pie --embed-dir=${PROJECT_SOURCE_DIR}
+  "$<$<CXX_COMPILER_ID:Clang>:-Wno-c23-extensions;SHELL:-Xclang -fno-pch-timestamp>")
 
-# Every source shares one precompiled header, of other projects' headers only.
+add_custom_target(KilnGenerated)
+
+# Every source shares one precompiled header: other projects' headers and the ops,
+# whose classes take half the time of a usual file.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Precompiled.cpp CONTENT "")
 add_library(KilnPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Precompiled.cpp)
 target_link_libraries(KilnPrecompiled PRIVATE KilnOptions)
+add_dependencies(KilnPrecompiled KilnGenerated)
 target_precompile_headers(KilnPrecompiled PRIVATE
   <llvm/ADT/MapVector.h> <llvm/ADT/SetVector.h> <llvm/ADT/StringExtras.h>
-  <llvm/ADT/TypeSwitch.h> <llvm/Support/Error.h> <llvm/Support/FormatVariadic.h>
-  <mlir/Bytecode/BytecodeOpInterface.h> <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h>
-  <mlir/IR/BuiltinTypes.h> <mlir/IR/DialectImplementation.h> <mlir/IR/IRMapping.h>
-  <mlir/IR/OpImplementation.h> <mlir/IR/PatternMatch.h>
-  <mlir/Interfaces/InferTypeOpInterface.h> <mlir/Interfaces/SideEffectInterfaces.h>
-  <mlir/Pass/Pass.h> <map> <set> <variant>)
+  <llvm/ADT/TypeSwitch.h> <mlir/IR/Builders.h> <mlir/IR/BuiltinOps.h>
+  <mlir/IR/DialectImplementation.h> <mlir/IR/IRMapping.h> <mlir/IR/PatternMatch.h>
+  <mlir/Pass/Pass.h> <map> <set> <variant> <kiln/Dialect/Ops.h>)
 
 # The precompiled header holds its own path, so ccache hashes this file instead.
 if(KILN_PCH)
-  get_target_property(headers KilnPrecompiled PRECOMPILE_HEADERS)
+  set_target_properties(KilnPrecompiled PROPERTIES CXX_COMPILER_LAUNCHER "")
+  get_target_property(summary KilnPrecompiled PRECOMPILE_HEADERS)
   file(TIMESTAMP ${LLVM_LIBRARY_DIR}/libMLIRIR.a packaged UTC)
-  file(CONFIGURE OUTPUT ${KILN_PCH}.pch.sum CONTENT "${packaged} ${headers}")
+  file(GLOB included include/kiln/Dialect/* include/kiln/Index/*)
+  list(APPEND included include/kiln/Support/DType.h include/kiln/Support/LLVM.h)
+  foreach(file ${included})
+    file(SHA256 ${file} hash)
+    list(APPEND summary ${hash})
+  endforeach()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${included})
+  file(CONFIGURE OUTPUT ${KILN_PCH}${CMAKE_PCH_EXTENSION}.sum CONTENT "${packaged} ${summary}")
 endif()
-
-add_custom_target(KilnGenerated)
 
 function(kiln_configure target)
   target_link_libraries(${target} PUBLIC KilnOptions)

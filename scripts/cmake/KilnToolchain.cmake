@@ -1,8 +1,16 @@
 # Finds the libraries that Kiln is built on, and ccache.
 
-if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)
-  message(FATAL_ERROR "Kiln is built with Clang; configure with -DCMAKE_CXX_COMPILER=clang++-22")
+# Clang serves clang-tidy, the sanitizers and the fuzzers. It takes GCC's library.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  execute_process(COMMAND g++ -print-libgcc-file-name OUTPUT_VARIABLE libgcc
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  cmake_path(GET libgcc PARENT_PATH gcc_folder)
+  string(APPEND CMAKE_CXX_FLAGS " --gcc-install-dir=${gcc_folder}")
+elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Kiln needs GCC 16 or later, not "
+    "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
+
 list(APPEND CMAKE_PREFIX_PATH /usr/lib/llvm-22)
 find_package(MLIR REQUIRED CONFIG)
 if(NOT LLVM_VERSION_MAJOR EQUAL 22)
@@ -27,14 +35,18 @@ target_link_libraries(KilnToolchain INTERFACE
   ${mlir_archives} ${llvm_archives} ${KILN_ZLIB} ${KILN_ZSTD}
   nlohmann_json::nlohmann_json)
 target_link_options(KilnToolchain INTERFACE
-  --ld-path=${LLVM_TOOLS_BINARY_DIR}/ld.lld -no-pie -Wl,--gc-sections
+  -B${LLVM_TOOLS_BINARY_DIR} -fuse-ld=lld -no-pie -Wl,--gc-sections
   -static-libstdc++ -static-libgcc)
 
 find_program(KILN_CCACHE ccache)
 if(KILN_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Nothing that names the checkout's folder goes into the hash.
   set(KILN_PCH ${PROJECT_BINARY_DIR}/CMakeFiles/KilnPrecompiled.dir/cmake_pch.hxx)
-  set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    set(CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -Xclang -include-pch -Xclang <PCH_FILE>)
+  else()
+    list(APPEND CMAKE_CXX_COMPILE_OPTIONS_USE_PCH -fpch-preprocess)
+  endif()
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env
     CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_PCH_EXTSUM=1
     CCACHE_IGNOREOPTIONS=--embed-dir=${PROJECT_SOURCE_DIR}
