@@ -2,9 +2,10 @@
 
 #include "Kernels.h"
 #include "Samples.h"
-#include "SharedLibrary.h"
 #include "Text.h"
+#include "Toolchain.h"
 #include "kiln/Support/Names.h"
+#include "kiln/Support/Parsing.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Verifier.h"
 
@@ -76,9 +77,9 @@ static void retireEarlierFiles(StagedFiles &files, StringRef folder,
       llvm::MemoryBuffer::getFile(joinPath(folder, name + suffix::manifest));
   if (!text)
     return;
-  Json earlier = Json::parse((*text)->getBuffer(), nullptr, false);
-  if (!earlier.contains("files"))
-    return;
+  Json earlier =
+      llvm::expectedToOptional(parseJSONObject<Json>((*text)->getBuffer()))
+          .value_or(Json());
   for (const Json &file : earlier["files"])
     if (file.contains("path") && file["path"].is_string())
       if (StringRef path = file["path"].get_ref<const std::string &>();

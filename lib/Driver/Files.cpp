@@ -1,6 +1,7 @@
 #include "Files.h"
 
 #include "kiln/Support/Failure.h"
+#include "kiln/Support/Parsing.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Signals.h"
 
@@ -35,20 +36,11 @@ std::unique_ptr<llvm::MemoryBuffer> readFile(StringRef path) {
   return std::move(*contents);
 }
 
-nlohmann::ordered_json readJSONFile(StringRef path) {
-  using Json = nlohmann::ordered_json;
-  // Copying and printing a value recurse.
-  constexpr int deepest = 1000;
-  auto limitDepth = [&](int depth, Json::parse_event_t, const Json &) {
-    if (depth > deepest)
-      refuse("'{0}' nests more than {1} deep", path, deepest);
-    return true;
-  };
-  Json value = Json::parse(readFile(path)->getBuffer(), limitDepth,
-                           /*allow_exceptions=*/false);
-  if (!value.is_object())
-    refuse("'{0}' is not a valid JSON object", path);
-  return value;
+nlohmann::json readJSONFile(StringRef path) {
+  auto value = parseJSONObject<nlohmann::json>(readFile(path)->getBuffer());
+  if (!value)
+    refuse("{0}:{1}", path, llvm::toString(value.takeError()));
+  return std::move(*value);
 }
 
 FolderLock::FolderLock(StringRef folder, bool waits)

@@ -19,7 +19,7 @@ std::string joinPath(StringRef folder, const llvm::Twine &name);
 
 /// "-" is the standard input.
 std::unique_ptr<llvm::MemoryBuffer> readFile(StringRef path);
-nlohmann::ordered_json readJSONFile(StringRef path);
+nlohmann::json readJSONFile(StringRef path);
 
 /// Keeps other processes' locks off a folder until this goes, or the process.
 class FolderLock {

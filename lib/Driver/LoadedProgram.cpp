@@ -81,15 +81,16 @@ void LoadedProgram::open(StringRef folder, const std::string &name) {
   auto pathOf = [&](StringRef ending) -> const std::string & {
     return *session.filesRead.insert(joinPath(folder, name + ending)).first;
   };
-  manifest = readJSONFile(pathOf(suffix::manifest));
+  nlohmann::json sorted = readJSONFile(pathOf(suffix::manifest));
+  manifest = sorted;
   if (manifest.at("format") != manifestFormat)
     refuse("the manifest in '{0}' has format {1}; expected {2}", folder,
            manifest["format"].dump(), manifestFormat);
   auto readListed = [&](StringRef ending) {
     std::string file = name + ending.str();
     auto contents = readFile(pathOf(ending));
-    if (!llvm::count(manifest.at("files"),
-                     describeFile(file, {contents->getBuffer()})))
+    if (!llvm::count(sorted.at("files"), nlohmann::json(describeFile(
+                                             file, {contents->getBuffer()}))))
       refuse("'{0}' is not the file that its manifest lists; compile again",
              contents->getBufferIdentifier());
     return contents;

@@ -1,6 +1,7 @@
 #include "JSONSyntax.h"
 
 #include "Limits.h"
+#include "kiln/Support/Parsing.h"
 
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -56,15 +57,10 @@ public:
     return true;
   }
 
-  bool parse_error(size_t position, const std::string &token,
+  bool parse_error(size_t position, const std::string &,
                    const nlohmann::json::exception &error) override {
-    // The library's words, without its own codes, position and excerpt.
-    StringRef reason = StringRef(error.what()).split("] ").second;
-    if (reason.starts_with("parse error"))
-      reason = reason.split(" - ").second;
-    auto [before, after] = reason.split("; last read: '" + token + "'");
-    failAt(text.substr(position - 1).begin(), "this is not valid JSON: {0}{1}",
-           before, after);
+    failAt(text.substr(position - 1).begin(), "this is not valid JSON: {0}",
+           reasonOf(error));
   }
 
 private:

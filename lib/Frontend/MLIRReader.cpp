@@ -3,6 +3,7 @@
 #include "Limits.h"
 #include "Readers.h"
 #include "StableHLO/Syntax.h"
+#include "kiln/Support/Parsing.h"
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -10,32 +11,12 @@
 
 namespace kiln {
 
-/// MLIR's parser recurses without limit.
-static void checkNesting(StringRef text) {
-  int depth = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    StringRef rest = text.drop_front(i);
-    if (rest.starts_with("//")) {
-      i += std::min(rest.find('\n'), rest.size());
-    } else if (rest.starts_with("\"")) {
-      for (++i; i < text.size() && text[i] != '"' && text[i] != '\n'; ++i)
-        i += text[i] == '\\';
-    } else if (rest.starts_with("->")) {
-      ++i;
-    } else if (StringRef(")]}>").contains(text[i])) {
-      depth = std::max(depth - 1, 0);
-    } else if (StringRef("([{<").contains(text[i]) &&
-               ++depth > limits::nesting) {
-      failAt(rest.begin(), "the text is nested more than {0} deep",
-             limits::nesting);
-    }
-  }
-}
-
 /// StableHLO's ops are located in this file, not in the Python that made it.
 static void parse(const SourceFile &file, Builder &builder,
                   mlir::Block &block) {
-  checkNesting(file.text());
+  if (auto deep = findDeepBracket(file.text(), limits::nesting))
+    failAt(file.text().begin() + *deep, "the text is nested more than {0} deep",
+           limits::nesting);
   MLIRContext *context = builder.location.getContext();
   loadStableHLOSyntax(*context);
   llvm::SourceMgr sources;

@@ -1,5 +1,6 @@
 #include "kiln/Plan/Tuning.h"
 
+#include "kiln/Support/Parsing.h"
 #include "llvm/Support/xxhash.h"
 
 #include <nlohmann/json.hpp>
@@ -30,8 +31,10 @@ static std::string spell(const Schedule &schedule) {
 }
 
 Expected<Tuning> Tuning::parse(StringRef text) {
+  Json file;
+  if (Error error = parseJSONObject<Json>(text).moveInto(file))
+    return error;
   try {
-    Json file = Json::parse(text);
     if (file.at("format") != tuningFormat)
       return makeError("it has format {0}; expected {1}", file["format"].dump(),
                        tuningFormat);
@@ -42,7 +45,7 @@ Expected<Tuning> Tuning::parse(StringRef text) {
         tuning.schedules[target][hash] = schedule.dump();
     return tuning;
   } catch (const Json::exception &error) {
-    return makeError("{0}", StringRef(error.what()).split("] ").second);
+    return makeError("{0}", reasonOf(error));
   }
 }
 

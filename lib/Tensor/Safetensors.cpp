@@ -2,6 +2,7 @@
 // tensor's type, shape and place, and then the elements with no gaps.
 #include "kiln/Tensor/MappedFile.h"
 
+#include "kiln/Support/Parsing.h"
 #include "kiln/Tensor/Files.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -91,10 +92,10 @@ Expected<NamedTensors> readSafetensors(StringRef path) {
   Expected<StringRef> text = file->takeHeader(data, lengthBytes);
   if (!text)
     return text.takeError();
-  json header = json::parse(text->begin(), text->end(), nullptr,
-                            /*allow_exceptions=*/false);
-  if (!header.is_object())
-    return file->complain("the header is not a valid JSON object");
+  json header;
+  if (Error error = parseJSONObject<json>(*text).moveInto(header))
+    return file->complain("in the header, at {0}",
+                          llvm::toString(std::move(error)));
   header.erase(metadataKey);
   NamedTensors tensors;
   std::vector<Span> spans;

@@ -177,7 +177,7 @@ TEST_CASE("a bad .safetensors file is refused with the cause") {
   auto [contents, cause] = GENERATE_REF(table<std::string, std::string>({
       {"<!DOCTYPE html>", "another format"},
       {withLength("[]", 8), "JSON object"},
-      {withLength(std::string(100000, '['), 8), "JSON object"},
+      {withLength(std::string(100000, '['), 8), "at 1:101: the text is nested"},
       {safetensors(R"("a":3)"), "'a' has no dtype"},
       {safetensors(entryOf("a", "F8_E5M2", "[]", "[0,1]")), "'F8_E5M2'"},
       {safetensors(entryOf("a", "U8", "[-1]", "[0,1]")), "shape"},
