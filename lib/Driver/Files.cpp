@@ -123,6 +123,18 @@ void StagedFiles::retire(StringRef path) {
   folderOf(path).retired.insert(path.str());
 }
 
+using Move = std::pair<std::string, std::string>;
+
+static void moveAllOrNone(ArrayRef<Move> moves) {
+  for (auto [done, move] : llvm::enumerate(moves))
+    if (std::error_code error = fs::rename(move.first, move.second)) {
+      for (const auto &[from, to] : llvm::reverse(moves.take_front(done)))
+        (void)fs::rename(to, from);
+      refuse("cannot move '{0}' to '{1}': {2}", move.first, move.second,
+             error.message());
+    }
+}
+
 void StagedFiles::commit() {
   for (const Folder &folder : llvm::make_second_range(folders))
     for (const std::string &path : folder.added)
@@ -130,14 +142,20 @@ void StagedFiles::commit() {
         refuse("cannot write '{0}': it is one of this command's inputs", path);
   for (auto &[parent, folder] : folders) {
     FolderLock lock(parent, /*waits=*/true);
-    for (const std::string &path : folder.added) {
-      check(fs::rename(joinPath(folder.hidden, filename(path)), path), "write",
-            path);
-      folder.retired.erase(path);
-    }
+    // All the earlier files leave before a new one comes, so the two sets never
+    // mix. They are only moved here, since freeing a large file takes long. A
+    // lone file is replaced in one step.
+    std::vector<Move> moves;
+    std::erase_if(folder.retired,
+                  [&](StringRef path) { return isInput(path); });
+    folder.retired.insert(folder.added.begin(), folder.added.end());
     for (const std::string &path : folder.retired)
-      if (!isInput(path))
-        check(fs::remove(path), "remove", path);
+      if (folder.retired.size() > 1 && fs::is_regular_file(path))
+        moves.emplace_back(path, format("{0}/{1}{2}", folder.hidden,
+                                        hiddenPrefix, moves.size()));
+    for (const std::string &path : folder.added)
+      moves.emplace_back(joinPath(folder.hidden, filename(path)), path);
+    moveAllOrNone(moves);
   }
 }
 
