@@ -57,13 +57,17 @@ LoadedProgram::LoadedProgram(Session &session)
     open(folder.path(), session.programName());
     return;
   }
-  if (!options.params.empty() || !options.weights.empty() ||
-      !options.samples.empty() || !options.tuning.empty() ||
-      options.fpContract == "off")
-    refuseUsage("--param, --weights, --tuning, --sample and --fp-contract need "
-                "a program, and "
-                "'{0}' is a compiled folder",
-                options.path);
+  for (auto [flag, isGiven] : {std::pair{"--alias", !options.aliases.empty()},
+                               {"--cpu", !options.cpu.empty()},
+                               {"--float", !options.floats.empty()},
+                               {"--fp-contract", options.fpContract == "off"},
+                               {"--param", !options.params.empty()},
+                               {"--sample", !options.samples.empty()},
+                               {"--tuning", !options.tuning.empty()},
+                               {"--weights", !options.weights.empty()}})
+    if (isGiven)
+      refuseUsage("{0} needs a program, and '{1}' is a compiled folder", flag,
+                  options.path);
   StringRef family =
       options.targets.empty() ? "cpu" : session.onlyTarget().familyName();
   std::string folder = options.path;
