@@ -97,7 +97,10 @@ void Compilation::stage(StagedFiles &files, StringRef folder) {
     complete["files"].push_back(entry.get());
   };
   std::string ptx = collectPTX(kernels, target);
-  std::string object = emitHostObject(plan, target, kernels, ptx, weights);
+  std::string cubin =
+      options.cubin && !ptx.empty() ? assemblePTX(ptx, target) : "";
+  std::string object = emitHostObject(plan, target, kernels,
+                                      cubin.empty() ? ptx : cubin, weights);
   add(plan.name + suffix::object, {object});
   if (options.shared)
     add(libraryFile(plan.name),
@@ -106,6 +109,8 @@ void Compilation::stage(StagedFiles &files, StringRef folder) {
   add(plan.name + suffix::fused, {printPortably(*program)});
   if (!ptx.empty())
     add(plan.name + ".ptx", {ptx});
+  if (!cubin.empty())
+    add(plan.name + ".cubin", {cubin});
   if (target.family == Target::Vulkan)
     for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
       add(kernel.name + ".spv", {compiled.code});

@@ -1,7 +1,7 @@
 #include "LoadedProgram.h"
 
-#include "SharedLibrary.h"
 #include "TensorFiles.h"
+#include "Toolchain.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Path.h"
 

@@ -1,6 +1,6 @@
 #include "Commands.h"
-#include "SharedLibrary.h"
 #include "Text.h"
+#include "Toolchain.h"
 #include "kiln/Runtime/kiln_abi.h"
 
 namespace kiln {

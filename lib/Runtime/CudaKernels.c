@@ -1,4 +1,4 @@
-/* Loads a module's PTX, and launches its kernels. */
+/* Loads a module's PTX or cubin, and launches its kernels. */
 #include "Cuda.h"
 
 #include <stdlib.h>
@@ -11,7 +11,7 @@ enum {
   EARLY_LAUNCH_DRIVER = 12030
 };
 
-static kiln_status compile_ptx(kiln_cuda *cuda) {
+static kiln_status load_module(kiln_cuda *cuda) {
   const kiln_module *module = cuda->context.module;
   char log[1280] = "";
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER,
@@ -21,7 +21,7 @@ static kiln_status compile_ptx(kiln_cuda *cuda) {
   CUresult result = cuda->driver.cuModuleLoadDataEx(
       &loaded, module->ptx, KILN_COUNT(options), options, values);
   KILN_TRY(kiln_cuda_check(&cuda->driver, result,
-                           "the CUDA driver cannot compile the PTX of %s%s%s",
+                           "the CUDA driver cannot load the kernels of %s%s%s",
                            module->name, *log ? ": " : "", log));
   cuda->module = loaded;
   return KILN_OK;
@@ -76,7 +76,7 @@ kiln_status kiln_cuda_load_kernels(kiln_cuda *cuda) {
   if (!cuda->functions || !cuda->parameters || !cuda->tensor_maps)
     return kiln_fail_host_memory();
 
-  KILN_TRY(compile_ptx(cuda));
+  KILN_TRY(load_module(cuda));
   for (uint64_t i = 0; i < module->kernel_count; ++i)
     KILN_TRY(load_kernel(cuda, &module->kernels[i], &cuda->functions[i]));
   return KILN_OK;

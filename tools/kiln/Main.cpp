@@ -93,6 +93,8 @@ static void addCommands(CLI::App &app, Options &options) {
                    "Puts the weights in the object");
   compile.add_flag("--shared", options.shared,
                    "Also links libN.so, with the C compiler in CC or else cc");
+  compile.add_flag("--cubin", options.cubin,
+                   "Embeds what ptxas makes of the PTX, for a faster start");
   addText(compile, "--max-error", options.maxError, tripleForm,
           "Fails if a kernel's tolerance is wider");
   compile.add_flag("-q,--quiet", options.quiet, "Prints no summary");

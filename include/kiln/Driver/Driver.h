@@ -31,7 +31,7 @@ struct Options {
   int threads = 0;
 
   std::string outputFolder, depfile, emit, maxError;
-  bool embedWeights = false, shared = false, quiet = false;
+  bool embedWeights = false, shared = false, cubin = false, quiet = false;
 
   /// The tuning file to read, and the one to write.
   std::string tuning, tuningOutput;

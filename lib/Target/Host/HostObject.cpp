@@ -38,7 +38,7 @@ public:
                                   b.getInt8Ty()),
          number(features),
          number(target.cudaArch),
-         ptx.empty() ? null : text(ptx),
+         ptx.empty() ? null : bytes(ptx.str() + '\0', sizeof(uint64_t)),
          addHostProgram(module, plan, kernels),
          addShapesFunction(module, plan, extents),
          array(table),

@@ -1,5 +1,6 @@
-#ifndef KILN_LIB_DRIVER_SHAREDLIBRARY_H
-#define KILN_LIB_DRIVER_SHAREDLIBRARY_H
+// What --shared and --cubin ask of other programs.
+#ifndef KILN_LIB_DRIVER_TOOLCHAIN_H
+#define KILN_LIB_DRIVER_TOOLCHAIN_H
 
 #include "kiln/Support/Target.h"
 
@@ -10,9 +11,12 @@ namespace kiln {
 std::string linkSharedLibrary(StringRef file, StringRef object,
                               const Target &target);
 
+/// The GPU's own code for `ptx`, from the ptxas on the path.
+std::string assemblePTX(StringRef ptx, const Target &target);
+
 /// Whether the target's entry points are for this processor's architecture.
 bool isNative(const Target &target);
 
 } // namespace kiln
 
-#endif // KILN_LIB_DRIVER_SHAREDLIBRARY_H
+#endif // KILN_LIB_DRIVER_TOOLCHAIN_H
