@@ -190,6 +190,13 @@ static bool needs_copy(const kiln_call *call, size_t number) {
          is_on_host(tensor_of(call, number));
 }
 
+/* An output that is written over its input shares that input's copy. */
+static bool shares_copy(const kiln_call *call, size_t number) {
+  uint64_t alias = argument_of(call, number)->alias;
+  return alias > 0 && data_of(tensor_of(call, number)) ==
+                          data_of(tensor_of(call, alias - 1 - call->dims));
+}
+
 /* `placed` counts the tensors that have an address, even after a failure. */
 static kiln_status place_and_run(const kiln_call *call, size_t *placed) {
   kiln_context *context = call->context;
@@ -197,7 +204,10 @@ static kiln_status place_and_run(const kiln_call *call, size_t *placed) {
   for (size_t i = 0; i < call->tensor_count; ++i) {
     void *data = data_of(tensor_of(call, i)), *buffer = data;
     size_t bytes = kiln_bytes_of(context, argument_of(call, i));
-    if (needs_copy(call, i))
+    if (shares_copy(call, i))
+      buffer =
+          (void *)(uintptr_t)context->words[argument_of(call, i)->alias - 1];
+    else if (needs_copy(call, i))
       KILN_TRY(kiln_alloc(context, bytes, &buffer));
     addresses[(*placed)++] = (uintptr_t)buffer;
     if (needs_copy(call, i) && i < call->input_count)
@@ -224,7 +234,7 @@ kiln_status kiln_run_dlpack(kiln_context *context, const DLTensor *inputs,
   size_t placed = 0;
   kiln_status status = place_and_run(&call, &placed);
   for (size_t i = 0; i < placed; ++i)
-    if (needs_copy(&call, i))
+    if (needs_copy(&call, i) && !shares_copy(&call, i))
       kiln_free(context, (void *)(uintptr_t)context->words[call.dims + i]);
   return status;
 }

@@ -15,6 +15,7 @@ typedef struct Versioned {
   uint64_t flags;
   DLTensor tensor;
 } Versioned;
+enum { READ_ONLY = 1 };
 
 #define RUNTIME_FUNCTIONS(X)                                                   \
   X(kiln_create)                                                               \
@@ -31,8 +32,9 @@ typedef struct Context {
   RUNTIME_FUNCTIONS(DECLARE)
   kiln_context *context;
   /* `export` turns an array into a capsule, and each of `makers` turns a shape
-     into a new array for one output. Unless it is None, `trim` gets each
-     output's number, array and final shape, and gives the result. */
+     into a new array for one output, or is the number of the input that the
+     output overwrites. Unless it is None, `trim` gets each output's number,
+     array and final shape, and gives the result. */
   PyObject *export, *makers, *trim;
   int waits;
   /* Held for a whole call, which uses `tensors`. */
@@ -123,11 +125,16 @@ static bool borrow(Context *self, PyObject *array, PyObject *capsules,
   if (!set_item(capsules, number, capsule))
     return false;
   const DLTensor *tensor;
-  if (PyCapsule_IsValid(capsule, "dltensor_versioned"))
-    tensor = &((Versioned *)PyCapsule_GetPointer(capsule, "dltensor_versioned"))
-                  ->tensor;
-  else
+  if (PyCapsule_IsValid(capsule, "dltensor_versioned")) {
+    const Versioned *lent = PyCapsule_GetPointer(capsule, "dltensor_versioned");
+    if (number >= self->inputs && lent->flags & READ_ONLY)
+      return PyErr_Format(PyExc_ValueError,
+                          "output %zd overwrites an input that is read-only",
+                          number - self->inputs);
+    tensor = &lent->tensor;
+  } else {
     tensor = PyCapsule_GetPointer(capsule, "dltensor");
+  }
   if (tensor)
     self->tensors[number] = *tensor;
   return tensor;
@@ -156,8 +163,11 @@ static bool run(Context *self, PyObject *arrays, PyObject *capsules,
                                          self->inputs, outputs, self->outputs)))
     return false;
   for (Py_ssize_t i = 0; i < self->outputs; ++i) {
-    PyObject *array = PyObject_CallFunction(PyTuple_GetItem(self->makers, i),
-                                            "(N)", shape_of(self, i));
+    PyObject *maker = PyTuple_GetItem(self->makers, i);
+    PyObject *array =
+        PyLong_Check(maker)
+            ? Py_XNewRef(PyTuple_GetItem(arrays, PyLong_AsSsize_t(maker)))
+            : PyObject_CallFunction(maker, "(N)", shape_of(self, i));
     if (!set_item(results, i, array) ||
         !borrow(self, array, capsules, self->inputs + i))
       return false;

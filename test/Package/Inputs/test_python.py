@@ -103,3 +103,26 @@ def test_results_are_of_the_inputs_framework(program, name):
     assert type(y) is type(a)
     assert np.array_equal(y, A * B)
     assert (int(n), int(other)) == (9, 2)
+    with pytest.raises(TypeError, match=r"alone, got <class 'numpy\.ndarray'>"):
+        program(a, B)
+
+
+@pytest.fixture(scope="module", params=["cpu", "vulkan"])
+def accumulate(request):
+    text = "input b: f32[3]\ninput sum: f32[3]\noutput old = -sum\noutput new = sum + b"
+    return kiln.compile(text=text, target=request.param, options=["--alias=new=sum"])
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch", "jax.numpy"])
+def test_an_alias_is_updated_in_place(accumulate, name):
+    framework = pytest.importorskip(name)
+    b, first = framework.asarray(B), framework.asarray(B) * 2
+    old, total = accumulate(b, accumulate(b, first)[1])
+    assert np.array_equal(old, B * -3)
+    assert np.array_equal(total, B * 4)
+    assert first.is_deleted() if name == "jax.numpy" else total is first
+
+
+def test_an_alias_must_be_writable(accumulate):
+    with pytest.raises(ValueError, match="output 1 overwrites an input that is read-only"):
+        accumulate(B, np.broadcast_to(B * 2, [3]))

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -49,7 +49,7 @@ class Program:
         self._library.write_bytes(code)
         self._weights = manifest.with_name(f"{name}.weights.safetensors").absolute()
         self._threads = threads
-        self._contexts: dict[tuple[NumPy, Place], Context] = {}
+        self._contexts: dict[tuple[NumPy, Place], Callable[..., Any]] = {}
         weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
@@ -64,9 +64,17 @@ class Program:
         context = self._contexts.get(key)
         if context is None:
             context = self._contexts[key] = self._open(first, *key)
-        return context(*arrays)
+        try:
+            return context(*arrays)
+        except (AttributeError, TypeError):
+            for array in arrays:
+                if type(framework_of(type(array))) is not type(framework):  # type: ignore[arg-type]
+                    raise TypeError(
+                        f"expected arrays of {framework.module_name} alone, got {type(array)}"
+                    ) from None
+            raise
 
-    def _open(self, first: Any, framework: NumPy, place: Place) -> Context:
+    def _open(self, first: Any, framework: NumPy, place: Place) -> Callable[..., Any]:
         device, stream = place or (0, 0)
         flipped = [entry["layout"] == "column_major" for entry in self.manifest["outputs"]]
         measures = any("measures" in part for part in self.manifest["parts"])
@@ -76,7 +84,13 @@ class Program:
                 return array.T.reshape(-1)[: math.prod(shape)].reshape(shape[::-1]).T
             return array.reshape(-1)[: math.prod(shape)].reshape(shape)
 
-        return Context(
+        makers = tuple(
+            self.input_names.index(entry["alias"])
+            if "alias" in entry
+            else framework.maker(first, entry["dtype"], column_major)
+            for entry, column_major in zip(self.manifest["outputs"], flipped, strict=True)
+        )
+        context = Context(
             bytes(self._library),
             self.manifest["name"] + "_module",
             bytes(self._weights),
@@ -85,13 +99,12 @@ class Program:
             stream,
             len(self.input_names),
             framework.export,
-            tuple(
-                framework.maker(first, entry["dtype"], column_major)
-                for entry, column_major in zip(self.manifest["outputs"], flipped, strict=True)
-            ),
+            makers,
             trim if measures else None,
             framework.waits or bool(self.manifest["checks"]),
         )
+        overwritten = [maker for maker in makers if isinstance(maker, int)]
+        return framework.overwriting(context, overwritten) if overwritten else context
 
 
 def _open_folder(folder: Path, target: str, name: str, threads: int, scratch: Path) -> Program:

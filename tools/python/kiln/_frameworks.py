@@ -38,6 +38,10 @@ class NumPy:
         order = "F" if column_major else "C"
         return lambda shape: empty(shape, element, order)
 
+    def overwriting(self, call: Callable[..., Any], inputs: list[int]) -> Callable[..., Any]:
+        """Adapts a call that writes over these inputs."""
+        return call
+
 
 class CuPy(NumPy):
     module_name = "cupy"
@@ -78,21 +82,37 @@ class JAX(NumPy):
     module_name = "jax"
     waits = True
 
-    def place(self, array: Any) -> Place:
-        return None if array.device.platform == "cpu" else (array.device.local_hardware_id, 0)
+    def __init__(self) -> None:
+        super().__init__()
+        # __dlpack__ is Python code around this, and takes five times as long.
+        lend = importlib.import_module("jaxlib._jax").buffer_to_dlpack_managed_tensor
+        self.export = lend  # type: ignore[method-assign]
 
-    def export(self, array: Any) -> object:
-        return array.__dlpack__()
+    def place(self, array: Any) -> Place:
+        device = array.device
+        return None if device.platform == "cpu" else (device.local_hardware_id, 0)
 
     def maker(self, like: Any, dtype: str, column_major: bool) -> Maker:
-        device = like.device
+        jax, sharding = self.module, like.sharding
 
-        def empty(shape: Shape) -> Any:
-            # The copy is a buffer that no other array shares.
+        @functools.cache
+        def allocator(shape: Shape) -> Any:
+            empty = jax.jit(lambda: jax.lax.empty(shape, _long_name(dtype)), out_shardings=sharding)
+            with jax.enable_x64(True):
+                return empty.lower().compile()
+
+        return lambda shape: allocator(shape)()
+
+    def overwriting(self, call: Callable[..., Any], inputs: list[int]) -> Callable[..., Any]:
+        """An array may not change, so it gives up its memory to a new one, as in `jax.jit`."""
+        donate = self.module.jit(lambda arrays: arrays, donate_argnums=0)
+
+        def call_with_heirs(*arrays: Any) -> Any:
             with self.module.enable_x64(True):
-                return self.module.numpy.empty(shape, _long_name(dtype), device=device).copy()
+                heirs = donate({i: array for i, array in enumerate(arrays) if i in inputs})
+            return call(*(heirs.get(i, array) for i, array in enumerate(arrays)))
 
-        return empty
+        return call_with_heirs
 
 
 @functools.cache
