@@ -8,6 +8,9 @@ set(vulkan_validation
 
 add_subdirectory(Unit)
 add_subdirectory(Execution)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_subdirectory(Fuzz EXCLUDE_FROM_ALL)
+endif()
 
 # Each folder that holds lit tests is one CTest test.
 set(lit_suffixes .kiln .json .mlir .test)
