@@ -62,17 +62,17 @@ static std::string findText(StringRef fields, int number) {
 }
 
 std::string overloadOf(const onnx::NodeProto &node) {
-  return findText(node.unknown_fields(), 8);
+  return findText(node.SerializeAsString(), 8);
 }
 
 std::string overloadOf(const onnx::FunctionProto &function) {
-  return findText(function.unknown_fields(), 13);
+  return findText(function.SerializeAsString(), 13);
 }
 
 std::vector<onnx::AttributeProto>
 defaultsOf(const onnx::FunctionProto &function) {
   std::vector<onnx::AttributeProto> defaults;
-  splitFields(function.unknown_fields(), 11, nullptr, [&](StringRef bytes) {
+  splitFields(function.SerializeAsString(), 11, nullptr, [&](StringRef bytes) {
     checkParsed(defaults.emplace_back().ParseFromString(bytes.str()));
   });
   return defaults;

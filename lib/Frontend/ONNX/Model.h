@@ -33,7 +33,7 @@ private:
   std::map<std::string, MappedFile> external;
 };
 
-/// Fields of IR versions 9 and 10, which the packaged schema predates.
+/// Fields of IR versions 9 and 10, which some packaged schemas predate.
 std::string overloadOf(const onnx::NodeProto &node);
 std::string overloadOf(const onnx::FunctionProto &function);
 std::vector<onnx::AttributeProto>
