@@ -3,7 +3,7 @@ include_guard(GLOBAL)
 cmake_policy(VERSION 4.4)
 
 function(kiln_add_library library)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EMBED_WEIGHTS;SHARED;VERIFY"
+  cmake_parse_arguments(PARSE_ARGN arg "EMBED_WEIGHTS;SHARED;VERIFY"
     "NAME;SOURCE;TARGET;TUNING;WEIGHTS" "DIMS;OPTIONS;PARAMS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "kiln_add_library: unknown arguments: ${arg_UNPARSED_ARGUMENTS}")

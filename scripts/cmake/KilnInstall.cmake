@@ -28,7 +28,7 @@ configure_file(scripts/cmake/kiln.pc.in ${generated}/kiln.pc @ONLY)
 configure_package_config_file(scripts/cmake/KilnConfig.cmake.in ${generated}/KilnConfig.cmake
   INSTALL_DESTINATION lib/cmake/Kiln NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
 write_basic_package_version_file(${generated}/KilnConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY SemanticVersion ARCH_INDEPENDENT)
 install(FILES ${generated}/kiln.pc DESTINATION lib/pkgconfig)
 install(FILES ${generated}/KilnConfig.cmake ${generated}/KilnConfigVersion.cmake
   scripts/cmake/KilnAddLibrary.cmake DESTINATION lib/cmake/Kiln)
