@@ -126,13 +126,18 @@ void overwriteInputs(ProgramOp program) {
   }
 }
 
+static bool isWrittenInPlace(Value value) {
+  auto writer = withoutAliases(value).getDefiningOp<BlueprintOp>();
+  return writer && isInPlace(&writer.getBody()->front());
+}
+
 /// What is computed while the old state is still needed gets there by a copy.
 static void copyLateState(WhileOp loop) {
   mlir::Block &body = *loop.getBody();
   Operation *yield = &body.back();
   std::map<Expr, SmallVector<Operation *>> copies;
   for (auto [part, next] : llvm::enumerate(yield->getOpOperands()))
-    if (!isInvariant(loop, part) &&
+    if (!isInvariant(loop, part) && !isWrittenInPlace(next.get()) &&
         !isReadOnlyBefore(body.getArgument(part),
                           withoutAliases(next.get()).getDefiningOp())) {
       Operation *copy = takeCopy(next);
@@ -140,6 +145,19 @@ static void copyLateState(WhileOp loop) {
     }
   for (ArrayRef<Operation *> sameSize : llvm::make_second_range(copies))
     wrapInBlueprint(sameSize);
+}
+
+/// Lets `output` overwrite its own part of a loop's state, if it only changes
+/// some of a tensor that is worth a kernel more to leave uncopied.
+static void updateInPlace(OutputOp output) {
+  constexpr int64_t fewestElements = 1 << 13;
+  Operation *update = output.getValue().getDefiningOp();
+  if (!isa<DynamicUpdateSliceOp, ScatterOp>(update))
+    return;
+  auto state = update->getOperand(0).getDefiningOp<InputOp>();
+  if (state && state.getName() == output.getName() &&
+      typeOf(state).getElementCount().max() >= fewestElements)
+    output->setAttr(aliasAttribute, state.getNameAttr());
 }
 
 static void compileRegion(mlir::Block &body, ArrayRef<Expr> dims,
@@ -158,8 +176,12 @@ static void compileRegion(mlir::Block &body, ArrayRef<Expr> dims,
         false));
   apart.getOperations().splice(apart.end(), body.getOperations(), body.begin(),
                                yield->getIterator());
-  for (unsigned part : changing)
-    OutputOp::create(b, std::to_string(part), yield->getOperand(part));
+  for (unsigned part : changing) {
+    auto output =
+        OutputOp::create(b, std::to_string(part), yield->getOperand(part));
+    if (isa<WhileOp>(owner))
+      updateInPlace(output);
+  }
   yield->erase();
 
   compile(*program);

@@ -34,6 +34,24 @@ while k < starts.shape[0]:
     assert run(text, {4: "1..9"}, starts=np.array([6, 27, 1, 7])) == 111
 
 
+@pytest.mark.parametrize("late", ["", "    total += x[0]; "])
+def test_a_loop_changes_rows_of_its_state_in_place(run, late):
+    x = normal("i32", 90, 100)
+    text = (
+        "i, total = 0, x[0] * 0; while i < 5:;     total += x[1]; "
+        "    next = dynamic_update_slice(x, total[None], pad(i[None], [0], [1])); "
+        f"{late}    x, i = next, i + 1; output y = x; output sum = total"
+    )
+    y, summed = run(text, x=x)
+    total = np.zeros(100, np.int32)
+    for i in range(5):
+        total += x[1]
+        first, x[i] = x[0].copy(), total
+        total += first * bool(late)
+    assert np.array_equal(y, x)
+    assert np.array_equal(summed, total)
+
+
 @pytest.mark.parametrize("choice", [0, 1, 2])
 def test_branches_share_tables_and_complex_values(run, choice):
     z = normal("f32", 2, 40).view(np.complex64)

@@ -146,6 +146,39 @@ def test_an_index_out_of_range_fails_the_call(target, tmp_path, index):
     assert "an index is out of range" in done.stderr
 
 
+@pytest.mark.parametrize(("op", "gates"), [("LSTM", 4), ("GRU", 3)])
+@pytest.mark.parametrize(("steps", "bounds"), [(3, "3"), (40, "40"), (1, "0..300"), (23, "1..300")])
+def test_recurrent_layers_take_any_number_of_steps(compare, op, gates, steps, bounds):
+    model = parse(
+        f"""g (float[T, 2, 5] x) => (float[] y, float[] h) {{
+            y, h = {op} <direction = "bidirectional", hidden_size = 16> (x, w, r, b)
+        }}""",
+        w=normal("f32", 2, 16 * gates, 5),
+        r=normal("f32", 2, 16 * gates, 16) / 4,
+        b=normal("f32", 2, 32 * gates),
+    )
+    compare(model, {"x": normal("f32", steps, 2, 5)}, "--dim", f"T={bounds}")
+
+
+@pytest.mark.parametrize("steps", [0, 11])
+def test_a_scan_stacks_a_run_time_number_of_steps(run_model, steps):
+    model = parse(
+        """g (float[3] start, float[3, T] x) => (float[] total, float[] sums) {
+            total, sums = Scan <
+                num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
+                scan_output_axes = [-1], scan_output_directions = [1],
+                body = b (float[3] sum, float[3] term) => (float[3] next, float[3] seen) {
+                    next = Add(sum, term)
+                    seen = Identity(sum)
+                }> (start, x)
+        }"""
+    )
+    start, x = np.float32([1, 2, 3]), normal("f32", 3, steps).round()
+    total, sums = run_model(model, {"start": start, "x": x}, "--dim", "T=0..5000")
+    assert np.array_equal(total, start + x.sum(1))
+    assert np.array_equal(sums, total[:, None] - x.cumsum(1))
+
+
 def test_index_copy_as_pytorch_writes_it(compare):
     model = parse(
         """g (float[2, 7, 4] cache, float[2, 3, 4] new, int64[3] at) => (float[] y) {

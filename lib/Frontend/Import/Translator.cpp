@@ -43,6 +43,15 @@ Translator::Translator(Builder &builder, StringRef definitions)
                 toTensor(this->builder, given[0], "x").getDefiningOp<IotaOp>();
             return iota && given[1].asWhole() == iota.getAxis();
           }});
+  define({"scan", {{"n"}, {"state"}, {"f"}, {"a"}}, "", [this](Given given) {
+            const Function &f = **given[2].getIf<const Function *>();
+            return List(scan(given[0].toExtent("n"), given[1].entries(),
+                             [&](Value trip, Given state) {
+                               Datum arguments[]{trip, List::of(state),
+                                                 given[3]};
+                               return f.body(arguments).entries().vec();
+                             }));
+          }});
   for (StringRef text : {sharedDefinitions, definitions})
     evaluator.run(programs.emplace_back(parseProgram(text)));
   for (const Function &function : evaluator.definitions())
@@ -72,6 +81,56 @@ Value Translator::settle(Value tensor) {
                  !llvm::all_of(known->items(), std::mem_fn(&Datum::isLiteral))))
     return tensor;
   return builder.op("constant", {*known, dtype, List::of(shapeOf(tensor))});
+}
+
+std::vector<Datum> Translator::scan(
+    const Expr &count, ArrayRef<Datum> state,
+    function_ref<std::vector<Datum>(Value, ArrayRef<Datum>)> step) {
+  size_t carried = state.size();
+  auto take = [&](Value trip, ArrayRef<Datum> before) {
+    std::vector<Datum> after = step(trip, before.take_front(carried));
+    if (after.size() < carried)
+      fail("expected at least {0} results of a step, got {1}", carried,
+           after.size());
+    return after;
+  };
+  Value zero = toTensor(builder, 0, "the trip");
+  std::vector<Datum> results = take(zero, state);
+  auto stacks = llvm::seq(carried, results.size());
+  if (count.isConstant() && count.constant() > 0 &&
+      count.constant() <= mostTripsUnrolled) {
+    std::vector<std::vector<Datum>> steps{results};
+    for (int64_t trip = 1; trip < count.constant(); ++trip)
+      steps.push_back(results =
+                          take(toTensor(builder, trip, "the trip"), results));
+    for (size_t part : stacks) {
+      auto rows = llvm::map_range(steps, [&](auto &all) { return all[part]; });
+      results[part] = call("_stack", {List::of(rows), 0});
+    }
+    return results;
+  }
+
+  // That first step only showed the shapes.
+  std::vector<Datum> initial(state);
+  for (size_t part : stacks)
+    initial.push_back(call("_no_rows", {results[part], count}));
+  initial.emplace_back(zero);
+  Builder::Values final = builder.loop(
+      toTensors(builder, initial),
+      [&](ArrayRef<Value> now) {
+        return builder.op("compare", {now.back(), count, "lt"});
+      },
+      [&](ArrayRef<Value> now) {
+        std::vector<Datum> next = take(now.back(), List::of(now).items());
+        for (size_t part : stacks)
+          next[part] = call("_with_row", {now[part], now.back(), next[part]});
+        next.emplace_back(builder.op("add", {now.back(), 1}));
+        return toTensors(builder, next);
+      });
+  results.assign(final.begin(), final.end() - 1);
+  for (size_t part : stacks)
+    results[part] = call("_slice_axis", {results[part], 0, 0, count});
+  return results;
 }
 
 void Translator::noteMissing(const std::string &op, const std::string &place) {

@@ -9,6 +9,7 @@
 //     within(x, lo, hi)    whether the integers of x are sure to be in [lo, hi]
 //     is_iota(x, axis)     whether x is an `iota` along this axis
 //     before_broadcast(x)  what x is a broadcast of, or else x
+//     scan(n, state, f, a) see `scan` below; its step is f(trip, state, a)
 #ifndef KILN_LIB_FRONTEND_IMPORT_TRANSLATOR_H
 #define KILN_LIB_FRONTEND_IMPORT_TRANSLATOR_H
 
@@ -16,6 +17,10 @@
 #include "Knowledge.h"
 
 namespace kiln {
+
+/// So short a loop is unrolled, which lets its steps fuse. JAX writes the
+/// rounds of its random generator as one.
+constexpr int64_t mostTripsUnrolled = 8;
 
 class Translator {
 public:
@@ -34,6 +39,12 @@ public:
   /// `tensor`, spelled as numbers and sizes if it is a few known numbers. This
   /// keeps the arithmetic on shapes out of the kernels.
   Value settle(Value tensor);
+  /// Takes `count` steps. Each gets its number as an i64[] and the state, and
+  /// gives the next state and then any other tensors. The result is the last
+  /// state, and then each of the others, stacked along a new first axis.
+  std::vector<Datum>
+  scan(const Expr &count, ArrayRef<Datum> state,
+       function_ref<std::vector<Datum>(Value, ArrayRef<Datum>)> step);
 
   /// Records that `op`, used at `place`, has no definition.
   void noteMissing(const std::string &op, const std::string &place);

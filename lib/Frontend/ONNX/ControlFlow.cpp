@@ -118,33 +118,32 @@ ONNXImporter::Values ONNXImporter::runScan(const Call &call) {
   for (auto [position, input] :
        llvm::enumerate(ArrayRef(call.inputs).drop_front(state.size())))
     sources.push_back(translator.call(
-        "_unstack", {input, entryOf("scan_input_axes", position),
-                     entryOf("scan_input_directions", position)}));
+        "_flip",
+        {translator.call("_to_first",
+                         {input, entryOf("scan_input_axes", position)}),
+         entryOf("scan_input_directions", position) != 0}));
+  Builder::Values scanned = toTensors(builder, sources);
+  Expr steps = shapeOf(scanned[0])[0];
+  for (Value source : scanned)
+    if (shapeOf(source)[0] != steps)
+      fail("expected {0} steps in each scanned input, got {1}", steps,
+           shapeOf(source)[0]);
 
-  const onnx::GraphProto &body = call.graph("body");
-  std::vector<Values> scanned(
-      std::max<int64_t>(body.output_size() - std::ssize(state), 0));
-  size_t steps = sources.front().entries().size();
-  for (size_t step = 0; step < steps; ++step) {
-    Values inputs = state;
-    for (const Datum &source : sources) {
-      checkCount(source.entries(), steps, "steps in each scanned input");
-      inputs.push_back(source.entries()[step]);
-    }
-    Values results = runGraph(body, call.scope, inputs);
-    checkCount(results, state.size(), "outputs of the body");
-    std::copy_n(results.begin(), state.size(), state.begin());
-    for (auto [all, one] :
-         llvm::zip(scanned, llvm::drop_begin(results, state.size())))
-      all.push_back(one);
-  }
-  for (auto [position, all] : llvm::enumerate(scanned)) {
-    if (entryOf("scan_output_directions", position))
-      std::ranges::reverse(all);
-    state.push_back(translator.call(
-        "_stack", {List(all), entryOf("scan_output_axes", position)}));
-  }
-  return state;
+  Values results =
+      translator.scan(steps, state, [&](Value trip, ArrayRef<Datum> before) {
+        Values inputs = before;
+        for (const Datum &source : sources)
+          inputs.push_back(translator.call("_row", {source, trip}));
+        return runGraph(call.graph("body"), call.scope, inputs);
+      });
+  for (auto [position, all] :
+       llvm::enumerate(llvm::drop_begin(results, state.size())))
+    all = translator.call(
+        "_first_to",
+        {translator.call(
+             "_flip", {all, entryOf("scan_output_directions", position) != 0}),
+         entryOf("scan_output_axes", position)});
+  return results;
 }
 
 } // namespace kiln

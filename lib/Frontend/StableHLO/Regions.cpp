@@ -4,9 +4,7 @@
 
 namespace kiln {
 
-/// So short a loop is unrolled, which lets its steps fuse. JAX writes the
-/// rounds of its random generator as one.
-constexpr int64_t mostTripsUnrolled = 8, mostCopiesUnrolled = 64;
+constexpr int64_t mostCopiesUnrolled = 64;
 
 static Operation &returnOf(mlir::Region &region) {
   return region.front().back();
