@@ -3,7 +3,7 @@
 #include "kiln/Plan/Schedule.h"
 
 // An engine that has no case here does not build.
-#pragma clang diagnostic error "-Wswitch"
+#pragma GCC diagnostic error "-Wswitch"
 
 namespace kiln {
 

@@ -30,10 +30,14 @@ Deviation powerError(const Quantity &x, double power) {
     return {times(std::abs(power) * slope, x.absoluteError()), 0};
   }
   // Near zero a root grows more slowly than its slope there.
-  double most = x.range.magnitude() * (1 + x.error.rel);
-  return {power < 1 ? std::pow(x.error.abs, power)
-                    : times(power * std::pow(most, power - 1), x.error.abs),
-          raiseError(x.error.rel, power)};
+  auto [abs, rel] = x.error;
+  if (power < 1)
+    return {std::pow(abs, power), raiseError(rel, power)};
+  // Above abs / rel, doubling the relative part covers the absolute one.
+  bool splits = x.isMostlyRelative();
+  double most = (splits ? abs / rel + abs : x.range.magnitude()) * (1 + rel);
+  return {times(power * std::pow(most, power - 1), abs),
+          raiseError(splits ? 2 * rel : rel, power)};
 }
 
 static Interval powerRange(Interval x, double power) {

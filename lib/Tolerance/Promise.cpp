@@ -152,6 +152,17 @@ struct Carried {
 
 } // namespace
 
+/// How many terms of one sign add up to `result`, which then does grow with
+/// them.
+static double countAlikeTerms(Value result, const Interval &range) {
+  while (llvm::isa_and_present<ReshapeOp, ConvertOp>(result.getDefiningOp()))
+    result = result.getDefiningOp()->getOperand(0);
+  auto sum = result.getDefiningOp<ReductionOp>();
+  return sum && isa<ReduceSumOp, ReduceSumSquaresOp>(sum) && range.hasOneSign()
+             ? std::max<double>(product(sum.getReducedShape()).max(), 1)
+             : 1;
+}
+
 /// Each contraction multiplies a range by its length, while real values hardly
 /// grow. After two, or once a range has exploded, a default takes its place.
 static Carried carry(Domain values, int contractions, double usualLimit,
@@ -220,11 +231,13 @@ std::vector<Promise> makePromises(const Plan &plan, const Target &target,
         llvm::any_of(llvm::make_pointer_range(*step.blueprint.getBody()),
                      hasTag<Tag::MatMul>);
     Arithmetic arithmetic(step.blueprint, target, declarations[step.kernel]);
-    for (auto [bound, result] :
-         llvm::zip_equal(analyseRanges(step.blueprint, arithmetic, domain),
-                         step.blueprint.getOutputs()))
-      tensors[result] = carry(bound.values, contractions, usualLimit,
-                              findSampled(samples, result));
+    for (auto [bound, yielded, result] : llvm::zip_equal(
+             analyseRanges(step.blueprint, arithmetic, domain),
+             step.blueprint.getYielded(), step.blueprint.getOutputs()))
+      tensors[result] =
+          carry(bound.values, contractions,
+                usualLimit * countAlikeTerms(yielded, bound.values.range),
+                findSampled(samples, result));
     for (auto [values, earlier] : llvm::zip(domain, domains[step.kernel]))
       values = values | earlier;
     domains[step.kernel] = domain;

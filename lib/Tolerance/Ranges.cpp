@@ -314,8 +314,7 @@ private:
         !isa<FmaOp>(op) && holdsWholeNumbers(dtype, bound.values.range))
       return bound;
     if (model.rounding && bound.error.isZero() && model.rounding->ulps > 0.5)
-      // Below a power of two the steps are half as long.
-      bound.steps = std::floor(2 * model.rounding->ulps);
+      bound.steps = std::floor(model.rounding->ulps + 0.5);
     else if (isa<NegOp, AbsOp, MaterializeOp>(op))
       bound.steps = first.steps;
     bound.error = model.round(bound.error, bound.values.range);

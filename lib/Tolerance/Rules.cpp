@@ -11,6 +11,14 @@ Quantity sumOf(const Quantity &a, const Quantity &b) {
   if ((a.range | b.range).hasOneSign())
     return {a.range + b.range,
             {a.error.abs + b.error.abs, std::max(a.error.rel, b.error.rel)}};
+  // A small term can cancel only a small part of a large one.
+  const auto &[small, large] = std::ranges::minmax(
+      a, b, {}, [](const Quantity &x) { return x.range.magnitude(); });
+  if (large.isMostlyRelative() &&
+      16 * small.range.magnitude() < large.range.magnitude())
+    return {a.range + b.range,
+            {large.error.at(small.range.magnitude()) + small.absoluteError(),
+             large.error.rel}};
   return {a.range + b.range, {a.absoluteError() + b.absoluteError(), 0}};
 }
 
@@ -19,7 +27,11 @@ Quantity productOf(const Quantity &a, const Quantity &b, bool same) {
     return times(x.error.abs, times(by.range.magnitude(), 1 + by.error.rel));
   };
   double least = a.range.leastMagnitude(), most = a.range.magnitude();
-  return {same ? Interval{least * least, most * most} : a.range * b.range,
+  Interval range =
+      same ? Interval{least * least, most * most} : a.range * b.range;
+  if (same && a.error.abs > 0 && a.isMostlyRelative())
+    return {range, powerError(a, 2)};
+  return {range,
           {spread(a, b) + spread(b, a) + times(a.error.abs, b.error.abs),
            a.error.rel + b.error.rel + times(a.error.rel, b.error.rel)}};
 }

@@ -40,6 +40,11 @@ struct Quantity {
 
   bool isExact() const { return error.isZero(); }
   double absoluteError() const { return error.at(range.magnitude()); }
+  /// Whether the relative part is the greater over nearly all of the range.
+  bool isMostlyRelative() const {
+    return error.rel > 0 && error.rel < 0.125 &&
+           16 * error.abs < error.rel * range.magnitude();
+  }
   double relativeError() const {
     return error.rel + times(error.abs, 1 / range.leastMagnitude());
   }

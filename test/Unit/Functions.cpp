@@ -2,6 +2,7 @@
 
 #include "Samples.h"
 #include "kiln/Tensor/Elements.h"
+#include "kiln/Tolerance/Promise.h"
 
 #include <numbers>
 
@@ -102,6 +103,10 @@ WorstError worstError(const TrueFunction &function, const OpBatch::Use &use,
       continue;
     double ulp = result < low || result > high ? INFINITY
                                                : ulpError(dtype, result, truth);
+    double steps = countSteps(dtype, static_cast<double>(result),
+                              roundTo(dtype, static_cast<double>(truth)));
+    if (use.exact && std::isfinite(steps))
+      ulp = std::max(ulp, steps - 0.5);
     if (ulp > worst.ulp)
       worst = {ulp, static_cast<int64_t>(position)};
   }

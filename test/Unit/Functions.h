@@ -32,7 +32,9 @@ struct WorstError {
   double ulp = 0;
   int64_t position = 0;
 };
-/// A result outside the function's range is infinitely far off too.
+/// A result outside the function's range is infinitely far off too. One that
+/// is n steps from the correctly rounded one counts as at least n - 1/2 ULP
+/// off.
 WorstError worstError(const TrueFunction &function, const OpBatch::Use &use,
                       const Tensor &results, const Numbers &truths,
                       const Target &target);
