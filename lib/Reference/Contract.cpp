@@ -53,16 +53,21 @@ struct Estimate {
   double sum = 0, mass = 0;
 
   void addProducts(const double *x, const double *y, int64_t size) {
-    // The error bound holds for any order, so the loop may be vectorised.
-#pragma clang fp reassociate(on)
-    double runSum = 0, runMass = 0;
-#pragma clang loop interleave_count(4)
-    for (int64_t i = 0; i < size; ++i) {
-      runSum += x[i] * y[i];
-      runMass += std::abs(x[i] * y[i]);
-    }
-    sum += runSum;
-    mass += runMass;
+    // The error bound holds for any order, so the terms may go in lanes.
+    constexpr int64_t lanes = 4;
+    double sums[lanes] = {}, masses[lanes] = {};
+    auto add = [&](int64_t lane, int64_t i) {
+      sums[lane] += x[i] * y[i];
+      masses[lane] += std::abs(x[i] * y[i]);
+    };
+    for (int64_t i = 0; i + lanes <= size; i += lanes)
+#pragma GCC unroll 4
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        add(lane, i + lane);
+    for (int64_t i = size - size % lanes; i < size; ++i)
+      add(0, i);
+    sum += llvm::sum_of(sums);
+    mass += llvm::sum_of(masses);
   }
 
   /// Whether the exact sum of `length` terms rounds to `dtype` as `sum` does.
