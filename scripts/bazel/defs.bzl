@@ -1,12 +1,11 @@
 """kiln_library, which docs/build-integration.md describes."""
 
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
 def _compile(ctx):
-    family = ctx.attr.target.partition(":")[0]
-    stem = "{}/{}/{}".format(ctx.label.name, family, ctx.attr.prefix)
-    outputs = [ctx.actions.declare_file(stem + ending) for ending in [".o", ".h", ".manifest.json"]]
     arguments = ctx.actions.args()
     arguments.add_all(["compile", ctx.file.src, "--quiet", "--embed-weights"])
-    arguments.add("-o", outputs[0].dirname.rpartition("/")[0])
+    arguments.add("-o", ctx.outputs.outs[0].dirname.rpartition("/")[0])
     arguments.add_all(["--target", ctx.attr.target, "--name", ctx.attr.prefix])
     if ctx.file.weights:
         arguments.add("--weights", ctx.file.weights)
@@ -15,18 +14,9 @@ def _compile(ctx):
         executable = ctx.executable._kiln,
         arguments = [arguments],
         inputs = [ctx.file.src] + ctx.files.weights + ctx.files.data,
-        outputs = outputs,
+        outputs = ctx.outputs.outs,
         mnemonic = "KilnCompile",
     )
-    headers = cc_common.create_compilation_context(
-        headers = depset([outputs[1]]),
-        quote_includes = depset([outputs[1].dirname]),
-    )
-    return [
-        DefaultInfo(files = depset([outputs[0]])),
-        CcInfo(compilation_context = headers),
-        OutputGroupInfo(manifest = depset([outputs[2]])),
-    ]
 
 _kiln_compile = rule(
     implementation = _compile,
@@ -34,6 +24,7 @@ _kiln_compile = rule(
         "src": attr.label(allow_single_file = True, mandatory = True),
         "weights": attr.label(allow_single_file = True),
         "data": attr.label_list(allow_files = True),
+        "outs": attr.output_list(),
         "prefix": attr.string(),
         "target": attr.string(),
         "options": attr.string_list(),
@@ -58,21 +49,25 @@ def kiln_library(name, src, target, weights = None, data = [], options = [], **c
       options: further flags for `kiln compile`.
       **common: attributes of the cc_library, such as visibility.
     """
-    compiled = name + "_compiled"
+    folder = "{}.kiln.dir/{}".format(name, target.partition(":")[0])
+    stem = folder + "/" + name
     _kiln_compile(
-        name = compiled,
+        name = name + "_compiled",
         src = src,
         weights = weights,
         data = data,
+        outs = [stem + ending for ending in [".o", ".h", ".manifest.json"]],
         prefix = name,
         target = target,
         options = options,
     )
     runtime = Label("//share/kiln:vulkan" if target == "vulkan" else "//share/kiln:runtime")
-    native.cc_library(
+    cc_library(
         name = name,
-        srcs = [compiled],
+        srcs = [stem + ".o"],
+        hdrs = [stem + ".h"],
+        includes = [folder],
         linkstatic = True,
-        deps = [compiled, runtime],
+        deps = [runtime],
         **common
     )
