@@ -201,11 +201,13 @@ static kiln_status cuda_allocate(kiln_context *context,
                                      allocation->bytes, context->device_name));
 }
 
+/* A garbage collector may have destroyed the stream first. Freeing waits for
+   the whole device in any case. */
 static void cuda_release(kiln_context *context, kiln_allocation *allocation) {
   kiln_cuda *cuda = (kiln_cuda *)context;
   if (cuda->driver.cuCtxPushCurrent(cuda->primary) != CUDA_SUCCESS)
     return;
-  cuda->driver.cuStreamSynchronize(cuda->stream);
+  cuda->driver.cuCtxSynchronize();
   cuda->driver.cuMemFree(allocation->address);
   leave(cuda, KILN_OK);
 }

@@ -99,6 +99,7 @@ typedef enum { CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE = 0 } CUtensorMapFloatOOBfill;
 #define KILN_CUDA_FUNCTIONS(X)                                                 \
   X(cuCtxPopCurrent, "_v2", CUcontext *)                                       \
   X(cuCtxPushCurrent, "_v2", CUcontext)                                        \
+  X(cuCtxSynchronize, "", void)                                                \
   X(cuDeviceGet, "", CUdevice *, int)                                          \
   X(cuDeviceGetAttribute, "", int *, CUdevice_attribute, CUdevice)             \
   X(cuDeviceGetCount, "", int *)                                               \

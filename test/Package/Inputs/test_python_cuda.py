@@ -70,6 +70,22 @@ def test_cupy_waits_its_turn_on_the_current_stream(program):
         check(results, cupy.asnumpy)
 
 
+def test_a_program_outlives_a_stream():
+    cupy = pytest.importorskip("cupy")
+    negate = kiln.compile(text="input x: f32[64]\noutput y = -x", target="cuda:sm_80")
+    with cupy.cuda.Stream():
+        y = negate(cupy.asarray(X[0]))
+    del negate
+    assert np.array_equal(y.get(), -X[0])
+
+
+def test_no_memory_is_an_error_that_passes(program):
+    text = "input x: f32[64]\ndim N in 1..2**36\ninput i: f32[N]\noutput y = sort(i)[:1] + x"
+    with pytest.raises(MemoryError, match="cannot allocate"):
+        kiln.compile(text=text, target="cuda:sm_80")(X[0], X[0])
+    test_host_arrays(program)
+
+
 def test_jax(program):
     jax = pytest.importorskip("jax")
     results = program(jax.numpy.asarray(X), jax.numpy.ones(64))
