@@ -1,11 +1,9 @@
 /* The module kiln._context: calls a compiled library on DLPack capsules. */
-#define Py_LIMITED_API 0x030b0000
 #include <Python.h>
 
 #include "kiln_dlpack.h"
 
 #include <dlfcn.h>
-#include <stdbool.h>
 #include <string.h>
 
 /* DLPack 1's managed tensor, which older headers lack. */
@@ -28,7 +26,7 @@ enum { READ_ONLY = 1 };
 
 typedef struct Context {
   PyObject base;
-#define DECLARE(name) __typeof__(name) *(name);
+#define DECLARE(name) typeof(name) *(name);
   RUNTIME_FUNCTIONS(DECLARE)
   kiln_context *context;
   /* `export` turns an array into a capsule, and each of `makers` turns a shape

@@ -89,8 +89,7 @@ class JAX(NumPy):
         self.export = lend  # type: ignore[method-assign]
 
     def place(self, array: Any) -> Place:
-        device = array.device
-        return None if device.platform == "cpu" else (device.local_hardware_id, 0)
+        return None if array.platform() == "cpu" else (array.device.local_hardware_id, 0)
 
     def maker(self, like: Any, dtype: str, column_major: bool) -> Maker:
         jax, sharding = self.module, like.sharding
