@@ -10,16 +10,17 @@ foreach(file ${definitions})
 endforeach()
 
 find_file(KILN_ONNX_SCHEMA onnx/onnx.proto REQUIRED)
-find_program(KILN_PROTOC protoc REQUIRED)
-find_library(KILN_PROTOBUF libprotobuf-lite.a REQUIRED)
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
+set(Protobuf_USE_STATIC_LIBS ON)
+find_package(Protobuf REQUIRED)
 cmake_path(GET KILN_ONNX_SCHEMA PARENT_PATH schemas)
 add_custom_command(OUTPUT onnx.pb.cc onnx.pb.h
-  COMMAND ${KILN_PROTOC} --proto_path=${schemas} --cpp_out=. onnx.proto
+  COMMAND protobuf::protoc --proto_path=${schemas} --cpp_out=. onnx.proto
   DEPENDS ${KILN_ONNX_SCHEMA})
 add_custom_target(generate-onnx DEPENDS onnx.pb.h)
 add_dependencies(KilnGenerated generate-onnx)
 add_library(KilnONNXSchema STATIC onnx.pb.cc)
 add_dependencies(KilnONNXSchema generate-onnx)
 target_include_directories(KilnONNXSchema SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(KilnONNXSchema PUBLIC ${KILN_PROTOBUF})
+target_link_libraries(KilnONNXSchema PUBLIC protobuf::libprotobuf-lite)
 target_link_libraries(KilnFrontend PRIVATE KilnONNXSchema KilnTensor)

@@ -77,7 +77,7 @@ function(kiln_tablegen source output)
   file(GLOB siblings CONFIGURE_DEPENDS ${folder}/*.td)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
   add_custom_command(OUTPUT ${folder}/${output}
-    COMMAND ${LLVM_TOOLS_BINARY_DIR}/mlir-tblgen ${ARGN} --write-if-changed
+    COMMAND ${KILN_TABLEGEN} ${ARGN} --write-if-changed
       -I ${LLVM_INCLUDE_DIR} -I ${LLVM_BINARY_DIR}/include -I include
       include/kiln/${source} -o ${CMAKE_CURRENT_BINARY_DIR}/${folder}/${output}
     WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

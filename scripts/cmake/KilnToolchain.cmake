@@ -11,11 +11,8 @@ elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" OR CMAKE_CXX_COMPILER_VERSION VE
     "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 endif()
 
-list(APPEND CMAKE_PREFIX_PATH /usr/lib/llvm-22)
-find_package(MLIR REQUIRED CONFIG)
-if(NOT LLVM_VERSION_MAJOR EQUAL 22)
-  message(FATAL_ERROR "Kiln needs LLVM and MLIR 22, not ${LLVM_PACKAGE_VERSION}")
-endif()
+find_package(LLVM 22.1 REQUIRED CONFIG PATHS /usr/lib/llvm-22)
+find_program(KILN_TABLEGEN mlir-tblgen PATHS ${LLVM_TOOLS_BINARY_DIR} NO_DEFAULT_PATH REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
@@ -29,8 +26,7 @@ find_library(KILN_ZLIB libz.a REQUIRED)
 find_library(KILN_ZSTD libzstd.a REQUIRED)
 
 add_library(KilnToolchain INTERFACE)
-target_include_directories(KilnToolchain SYSTEM INTERFACE
-  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS})
+target_include_directories(KilnToolchain SYSTEM INTERFACE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(KilnToolchain INTERFACE
   ${mlir_archives} ${llvm_archives} ${KILN_ZLIB} ${KILN_ZSTD}
   nlohmann_json::nlohmann_json)
