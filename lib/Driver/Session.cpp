@@ -1,30 +1,17 @@
 #include "Session.h"
 
 #include "Aliases.h"
-
+#include "Diagnostics.h"
 #include "kiln/Support/Names.h"
-#include "kiln/Tensor/MappedFile.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/Path.h"
 #include "llvm/TargetParser/Triple.h"
 
 namespace kiln {
 
-/// A binary model has no lines to show, but its nodes have names.
-static LogicalResult reportInModel(mlir::Diagnostic &diagnostic) {
-  auto place = diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
-  if (!place || place.getLine() != 0)
-    return failure();
-  llvm::errs() << place.getFilename().getValue() << ": error: " << diagnostic;
-  if (auto node = dyn_cast<mlir::NameLoc>(diagnostic.getLocation()))
-    llvm::errs() << " (at the node " << quote(node.getName()) << ")";
-  llvm::errs() << '\n';
-  return success();
-}
-
 Session::Session(const Options &options)
     : options(options), diagnostics(sources, &context) {
-  context.getDiagEngine().registerHandler(reportInModel);
+  adaptDiagnostics(sources, context);
   context.loadDialect<KilnDialect>();
   context.printOpOnDiagnostic(false);
   if (options.threads > 0)

@@ -11,12 +11,22 @@
 
 namespace kiln {
 
+/// MLIR's parser recurses without limit: at brackets, and at each operator of
+/// an affine expression, which no program has a use for.
+static void checkDepth(StringRef text) {
+  if (std::optional<size_t> deep = findDeepBracket(text, limits::nesting))
+    failAt(text.begin() + *deep, "the text is nested more than {0} deep",
+           limits::nesting);
+  for (StringRef keyword : {"affine_map", "affine_set"})
+    for (StringRef rest = text; !rest.empty();)
+      if (rest = rest.split(keyword).second.ltrim(); rest.starts_with("<"))
+        failAt(rest.begin(), "{0} is not supported", keyword);
+}
+
 /// StableHLO's ops are located in this file, not in the Python that made it.
 static void parse(const SourceFile &file, Builder &builder,
                   mlir::Block &block) {
-  if (auto deep = findDeepBracket(file.text(), limits::nesting))
-    failAt(file.text().begin() + *deep, "the text is nested more than {0} deep",
-           limits::nesting);
+  checkDepth(file.text());
   MLIRContext *context = builder.location.getContext();
   loadStableHLOSyntax(*context);
   llvm::SourceMgr sources;

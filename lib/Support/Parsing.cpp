@@ -33,8 +33,7 @@ std::string reasonOf(const std::exception &error) {
     reason = reason.split(" - ").second;
   auto [before, excerpt] = reason.split("; last read: '");
   size_t after = excerpt.rfind("'; expected ");
-  return (before.split(" parsing '").first +
-          (after == StringRef::npos ? "" : excerpt.substr(after + 1)))
+  return (before + (after == StringRef::npos ? "" : excerpt.substr(after + 1)))
       .str();
 }
 
