@@ -75,7 +75,7 @@ public:
   OwnedProgram read(const JSON &root) {
     checkKind(root, JSON::Object);
     if (const JSON &format = require(root, "format");
-        !format.scalar.is<Whole>() || format.scalar.asWhole() != 1)
+        format.scalar.is<bool>() || format.scalar.asWhole() != 1)
       reject(format, "format 1");
     checkKeys(root, {"$schema", "format", "params", "dims", "inputs", "weights",
                      "ops", "outputs"});

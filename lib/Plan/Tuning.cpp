@@ -25,11 +25,6 @@ static std::string hashOf(BlueprintOp blueprint) {
   return llvm::utohexstr(llvm::xxh3_64bits(text), /*LowerCase=*/true, 16);
 }
 
-/// With its keys sorted, as an editor may have left them in any order.
-static std::string spell(const Schedule &schedule) {
-  return Json(describe(schedule)).dump();
-}
-
 Expected<Tuning> Tuning::parse(StringRef text) {
   Json file;
   if (Error error = parseJSONObject<Json>(text).moveInto(file))
@@ -59,7 +54,7 @@ std::string Tuning::print() const {
 
 void Tuning::set(BlueprintOp blueprint, const Target &target,
                  const Schedule &schedule) {
-  schedules[target.name][hashOf(blueprint)] = spell(schedule);
+  schedules[target.name][hashOf(blueprint)] = describe(schedule).dump();
 }
 
 Schedule Tuning::choose(BlueprintOp blueprint, const Target &target) const {
@@ -67,8 +62,9 @@ Schedule Tuning::choose(BlueprintOp blueprint, const Target &target) const {
   if (auto kernels = schedules.find(target.name); kernels != schedules.end())
     if (auto tuned = kernels->second.find(hashOf(blueprint));
         tuned != kernels->second.end())
+      // As values, since an editor may reorder the keys or write 4.0 for 4.
       for (const Schedule &schedule : ranked)
-        if (spell(schedule) == tuned->second)
+        if (Json(describe(schedule)) == Json::parse(tuned->second))
           return schedule;
   return ranked.front();
 }
