@@ -1,8 +1,8 @@
 #include "Products.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 
-/// Enough for a 3x3 window.
 constexpr int64_t longestInlineReduction = 12;
 /// Each costs registers, and shared memory on a GPU.
 constexpr size_t mostAnchors = 6;
@@ -11,7 +11,7 @@ bool isAnchor(Operation *op) {
   auto reduction = dyn_cast<ReductionOp>(op);
   return reduction &&
          product(reduction.getReducedShape()).max() > longestInlineReduction &&
-         typeOf(op->getResult(0)).getElementCount() != 0;
+         typeOf(op->getResult(0)).getElementCount() != 0 && !isStencil(op);
 }
 
 std::optional<AxisRoles> findMatrixRoles(Operation *op) {
@@ -153,6 +153,10 @@ std::unique_ptr<Frame> findFrame(ArrayRef<Operation *> ops,
     return build(*frame) ? std::move(frame) : nullptr;
   };
   auto anchors = llvm::filter_to_vector(ops, isAnchor);
+  if (llvm::any_of(ops, isStencil))
+    return anchors.empty()
+               ? attempt([&](Frame &f) { return frameMap(f, results, roles); })
+               : nullptr;
   if (anchors.empty()) {
     // Short reductions are better as anchors where a Map would repeat them, as
     // in a softmax over a few classes.

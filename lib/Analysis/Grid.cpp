@@ -1,5 +1,7 @@
 #include "kiln/Analysis/Grid.h"
 
+#include "kiln/Analysis/Windows.h"
+
 namespace kiln {
 
 static bool usesIndex(const Expr &expr) {
@@ -89,17 +91,12 @@ std::optional<Supply> findSupply(const Node &factor, const Axis &free,
 }
 
 static Grid::Slide slideOf(ConvOp conv, size_t axis) {
-  auto entry = [](ArrayRef<int64_t> list, size_t place, int64_t usual) {
-    return list.empty() ? usual : list[place];
-  };
-  int64_t dilation = entry(conv.getDilation(), axis, 1);
+  Slide slide = Slide::of(conv, axis);
   Shape window(llvm::drop_begin(shapeOf(conv.getW()), 2));
-  return {-entry(conv.getPadding(), 2 * axis, 0),
-          entry(conv.getPadding(), 2 * axis + 1, 0) -
-              (window[axis].max() - 1) * dilation,
-          entry(conv.getStrides(), axis, 1),
+  return {-slide.low, slide.high - slide.span(window[axis]).max() + 1,
+          slide.stride,
           delinearize(Expr::index("tap", product(window)), window)[axis] *
-              dilation};
+              slide.dilation};
 }
 
 bool canCopyWindows(ConvOp conv) {

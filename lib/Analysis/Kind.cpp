@@ -1,5 +1,7 @@
 #include "kiln/Analysis/Kind.h"
 
+#include "kiln/Analysis/Windows.h"
+
 namespace kiln {
 
 StringRef nameOf(BlueprintKind kind) {
@@ -16,7 +18,7 @@ bool isOrderSensitive(Operation *op) {
 }
 
 static BlueprintKind kindOf(Operation *op) {
-  if (isa<ConvOp>(op))
+  if (isa<ConvOp>(op) || op->hasAttr(convolvesAttribute))
     return BlueprintKind::Conv2d;
   if (hasTag<Tag::MatMul>(op) || isOrderSensitive(op))
     return BlueprintKind::Matmul;

@@ -2,6 +2,7 @@
 
 #include "kiln/Analysis/Demand.h"
 #include "kiln/Analysis/Static.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 
@@ -139,16 +140,56 @@ Index Evaluator::conditionsOf(const Node *load, const Expr &offset,
   return conditions;
 }
 
+/// The same test, in a form that neighbouring lanes and vectors may share.
+static Expr reduceCondition(Expr condition, int lanes) {
+  if (Expr coarse = floorDiv(condition, lanes);
+      condition.uses(laneVariable(lanes)) && !coarse.uses(laneVariable(lanes)))
+    condition = coarse;
+  return floorDiv(
+      condition,
+      std::max<int64_t>((condition - condition.constant()).divisor(), 1));
+}
+
+Val Evaluator::read(const Node *load, const Expr &offset, int lanes,
+                    ArrayRef<Expr> conditions) {
+  Index key;
+  for (const Expr &condition : conditions)
+    key.push_back(reduceCondition(condition, lanes));
+  llvm::erase_if(key, isNonNegative);
+  key.push_back(offset);
+  Val &value = loads[{bufferOf(*load), key}];
+  if (!value.isEmitted() || !e.canUse(value))
+    value = fromStorage(
+        buffers.load(arrays[bufferOf(*load)], offset, lanes, conditions),
+        load->dtype);
+  return value;
+}
+
+// A GPU loads only aligned vectors. Lanes that are a known distance from such a
+// place, as in a stencil, are picked from the vectors that hold them.
 Val Evaluator::load(const Node *node, const Point &point) {
   Expr offset = resolve(node->expr, point);
-  Index conditions = conditionsOf(node, offset, point), key = conditions;
-  key.push_back(offset);
-  Val &value = loads[{bufferOf(*node), key}];
-  if (!value.isEmitted() || !e.canUse(value))
-    value = fromStorage(buffers.load(arrays[bufferOf(*node)], offset,
-                                     point.lanes(), conditions),
-                        node->dtype);
-  return value;
+  Index conditions = conditionsOf(node, offset, point);
+  int lanes = point.lanes();
+  Expr lane = laneVariable(lanes), first = offset.substitute(lane, 0);
+  Expr stride = offset.strideOf(lane).value_or(0);
+  Expr base = first - first.constant();
+  bool isNear = stride == 2 || (stride == 1 && first.constant() % lanes != 0);
+  if (!e.target().isThreaded() || !isNear || !node->indices.empty() ||
+      lanes * bytesOf(node->dtype) > 16 || base.divisor() % lanes != 0 ||
+      mod(typeOf(node->tensor).getElementCount(), lanes) != 0)
+    return read(node, offset, lanes, conditions);
+  Vals picked;
+  for (int each = 0; each < lanes; ++each) {
+    int64_t place = first.constant() + each * stride.constant();
+    int64_t within = llvm::mod(place, int64_t{lanes});
+    Index own = llvm::map_to_vector<4>(conditions, [&](const Expr &condition) {
+      return condition.substitute(lane, each);
+    });
+    picked.push_back(read(node, base + (place - within) + lane, lanes,
+                          own)[static_cast<int>(within)]);
+  }
+  return pack(picked);
 }
 
 Val Evaluator::shared(const Node *node, ArrayRef<Val> operands,
@@ -219,6 +260,21 @@ void Evaluator::hoist(ArrayRef<const Node *> roots, const Point &point) {
       get(node, point);
 }
 
+/// Neighbours share most of their terms' operands. Taking one term at a time
+/// for all of them keeps few of those in registers.
+static void reduceTogether(Evaluator &evaluator, const Node *node,
+                           ArrayRef<Point> points) {
+  Axis axis;
+  axis.variable = node->expr;
+  axis.extent = node->extent;
+  SmallVector<Vals> running(points.size());
+  for (int64_t term = 0; term < node->extent.constant(); ++term)
+    for (auto [point, sum] : llvm::zip_equal(points, running))
+      sum = evaluator.addTerm(node, point.with(axis, {term, true}), sum);
+  for (auto [point, sum] : llvm::zip_equal(points, running))
+    evaluator.define(node, point, Reducer(*node).finish(sum));
+}
+
 void Evaluator::preload(ArrayRef<const Node *> roots, ArrayRef<Point> points) {
   if (points.size() < 2)
     return;
@@ -226,7 +282,11 @@ void Evaluator::preload(ArrayRef<const Node *> roots, ArrayRef<Point> points) {
     return find(node, points[0]).isEmitted();
   };
   for (const Node *node : collectNodes(roots, isKnown)) {
-    if (node->kind != Node::Load || !keyOf(node, points[0]) || isKnown(node))
+    if (!keyOf(node, points[0]) || isKnown(node))
+      continue;
+    if (node->kind == Node::Reduce && isStencil(node->op()))
+      reduceTogether(*this, node, points);
+    if (node->kind != Node::Load)
       continue;
     Index offsets;
     bool isPlain = node->indices.empty() && points[0].lanes() > 1;

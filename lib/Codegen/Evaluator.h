@@ -71,6 +71,8 @@ private:
   Val find(const Node *node, const Point &point) const;
   Val compute(const Node *node, const Point &point);
   Index conditionsOf(const Node *load, const Expr &offset, const Point &point);
+  Val read(const Node *load, const Expr &offset, int lanes,
+           ArrayRef<Expr> conditions);
   Val load(const Node *node, const Point &point);
   Val apply(const Node *node, const Point &point);
   Val reduce(const Node *node, const Point &point);

@@ -7,7 +7,11 @@
 //    it transposes in registers.
 // 3. The last axis is too short for lanes, so it is the row, and a thread takes
 //    all of it.
+//
+// In a stencil the column is the last axis, and a thread takes neighbours along
+// the one before it.
 #include "ScheduleCosts.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 namespace {
@@ -31,14 +35,9 @@ public:
         lanes(widestLanes(flat, flat.column, target)) {}
 
   std::vector<Schedule> run() {
-    consider({{}, {}, axesFrom(0, rank)}, 1);
-    if (!isPlain()) {
-      // Longer columns than these add nothing but division.
-      for (int64_t first = rank - 1; first > 0 && first >= rank - 5; --first)
-        consider({{}, axesFrom(0, first), axesFrom(first, rank)}, 1);
-      considerTiles();
-      considerShortRow();
-    }
+    if (int64_t terms = countStencilTerms(); terms > 0 && rank > 1)
+      return scheduleStencil(terms);
+    considerAll();
     std::unique_ptr<Frame> frame = findFrame(blueprint, &best.roles);
     Schedule schedule{.roles = best.roles};
     schedule.row.unroll = best.rowUnroll;
@@ -56,6 +55,60 @@ public:
   }
 
 private:
+  void considerAll() {
+    consider({{}, {}, axesFrom(0, rank)}, 1);
+    if (isPlain())
+      return;
+    // Longer columns than these add nothing but division.
+    for (int64_t first = rank - 1; first > 0 && first >= rank - 5; --first)
+      consider({{}, axesFrom(0, first), axesFrom(first, rank)}, 1);
+    considerTiles();
+    considerShortRow();
+  }
+
+  int64_t countStencilTerms() const {
+    int64_t terms = 0;
+    for (const Node *node : collectNodes(flat.storedNodes()))
+      if (node->kind == Node::Reduce && isStencil(node->op()))
+        terms += node->extent.constant();
+    return terms;
+  }
+
+  std::vector<Schedule> scheduleStencil(int64_t terms) {
+    consider({{}, axesFrom(0, rank - 1), {rank - 1}}, 1);
+    std::unique_ptr<Frame> frame = findFrame(blueprint, &best.roles);
+    // A thread takes about this many terms in each lane.
+    auto scheduleWith = [&](int mostLanes, int64_t budget) {
+      Schedule schedule{.roles = best.roles};
+      Spread &row = schedule.row, &column = schedule.column;
+      column.lanes = std::min(best.lanes, mostLanes);
+      int64_t spare = sizeOf(flat.column) / column.lanes / target.processors /
+                      (target.isThreaded() ? 256 : 1);
+      // Neighbours share loads only if they are known to lie in one line.
+      for (int unroll = 2;
+           unroll <= std::min<int64_t>({8, spare, budget / terms}); ++unroll)
+        if (mod(shape[rank - 2], unroll) == 0)
+          row.unroll = unroll;
+      if (!target.isThreaded()) {
+        spreadOverCores(*frame, row, column);
+        return schedule;
+      }
+      int64_t vectors = divideUp(sizeOf(frame->column), column.lanes);
+      column.threads = powerOfTwo(vectors, 1, 32);
+      while (column.threads > 8 &&
+             roundUp(vectors, column.threads) * 7 > vectors * 8)
+        column.threads /= 2;
+      row.threads = 128 / column.threads;
+      for (Spread *spread : {&row, &column})
+        spread->span = spread->step();
+      return schedule;
+    };
+    if (!target.isThreaded())
+      return {scheduleWith(best.lanes, 400)};
+    return {scheduleWith(4, 200), scheduleWith(2, 400), scheduleWith(4, 400),
+            scheduleWith(8, 100)};
+  }
+
   bool isPlain() const {
     bool plain = true;
     forEachAccess(flat, [&](const Expr &offset, Value, bool) {

@@ -7,6 +7,7 @@
 #include "Streams.h"
 #include "kiln/Analysis/Access.h"
 #include "kiln/Analysis/Static.h"
+#include "kiln/Analysis/Windows.h"
 #include "kiln/Plan/Schedule.h"
 #include "kiln/Transforms/Passes.h"
 
@@ -34,6 +35,10 @@ static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
   if (supply && (supply->runsAlongDepth() || !isKnown))
     return;
   std::array<Axes, 3> groups = groupAxesOf(dot, side);
+  // A group has too few filters to pay for a copy of each window.
+  if (side == 0 && !isWide && dot->hasAttr(convolvesAttribute) &&
+      frame.batch.extent != 1)
+    return;
   Axes depth = groups[2];
   // A copy that is made in each call keeps the order that the factor has.
   const Node &node = side ? *frame.columnFactor : *frame.rowFactor;
@@ -74,6 +79,9 @@ void layOutVectorWeights(ProgramOp program) {
 }
 
 void chooseLayouts(ProgramOp program, const Target &target) {
+  for (ConvOp conv : llvm::to_vector(program.getOps<ConvOp>()))
+    if (target.isThreaded() && isStencil(conv))
+      layOutDepthwise(conv);
   llvm::DenseSet<Value> known = findStaticValues(program);
   Streams streams = findStreams(program, target);
   for (Operation *op : llvm::to_vector(program.getOps<ReductionOp>())) {

@@ -7,6 +7,7 @@
 
 #include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/Frame.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 namespace {
@@ -53,7 +54,7 @@ bool isInMemory(Operation *op) {
 }
 
 bool mustBeStored(Operation *op) {
-  return isa<MaterializeOp>(op) || isAnchor(op);
+  return isa<MaterializeOp>(op) || isAnchor(op) || isStencil(op);
 }
 
 /// How many elements of its operands `op` reads for each of its own.

@@ -2,6 +2,7 @@
 
 #include "Pieces.h"
 #include "kiln/Analysis/Grid.h"
+#include "kiln/Analysis/Windows.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -17,9 +18,7 @@ static AlignedLayout channelsLast(Value x) {
   return layout;
 }
 
-/// All users of an image get the new layout, so that its producer stores no
-/// other, and so do those of an image that it was pooled from.
-static void storeImage(Value x) {
+void storeImage(Value x) {
   Operation *producer = x.getDefiningOp();
   auto users = llvm::to_vector(llvm::make_pointer_range(x.getUses()));
   ViewBuilder b(producer);
@@ -34,21 +33,47 @@ static void storeImage(Value x) {
     storeImage(pool.getX());
 }
 
-static int64_t entryOr(ArrayRef<int64_t> list, int64_t place, int64_t usual) {
-  return list.empty() ? usual : list[place];
+/// The last value that all else follows from, of those that follow from `x` by
+/// elementwise ops alone.
+static Value findEndOfEpilogue(Value x) {
+  auto isBefore = [](Operation *a, Operation *b) {
+    return a->isBeforeInBlock(b);
+  };
+  std::set<Operation *, decltype(isBefore)> next(x.user_begin(), x.user_end());
+  while (!next.empty() && isa<ElementwiseOp>(*next.begin())) {
+    Operation *op = next.extract(next.begin()).value();
+    if (next.empty())
+      x = op->getResult(0);
+    next.insert(op->user_begin(), op->user_end());
+  }
+  return x;
 }
 
-/// `x` with `axis` as `count` windows, `stride` apart, and then `length`
-/// entries for each. The windows may overlap.
-static Value slideAlong(ViewBuilder &b, Value x, int64_t axis,
-                        const Expr &count, int64_t stride, const Expr &length) {
-  Shape reach{(count - 1) * stride + 1}, window = shapeOf(x);
-  window[axis] = length;
-  Value starts = SliceOp::create(b, IotaOp::create(b, DType::I64, reach, 0),
-                                 Shape{0}, reach, Axes{stride});
-  return GatherDynamicSliceSizesOp::create(b, x, starts,
-                                           otherAxes(rankOf(x) + 1, {axis}),
-                                           Axes(), Axes{axis}, 1, window);
+/// Whether a kernel writes `x`, in any layout that is asked of it.
+static bool isComputed(Value x) {
+  return isa_and_present<ElementwiseOp, ReductionOp>(
+      behindViews(x).getDefiningOp());
+}
+
+static bool isChannelsLast(Value x) {
+  Index index = freshIndex("i", shapeOf(x));
+  ElementGraph graph(
+      [](Operation *op) { return isa<TransposeOp, ReshapeOp, SliceOp>(op); });
+  return graph.get(x, index)->expr.strideOf(index[1]) == 1;
+}
+
+void layOutDepthwise(ConvOp conv) {
+  Value x = conv.getX(), w = conv.getW();
+  if (!isComputed(x) || mod(shapeOf(x)[1], 4) != 0 || shapeOf(x)[1].max() < 16)
+    return;
+  if (!isChannelsLast(x))
+    storeImage(x);
+  ViewBuilder b(conv);
+  conv.getWMutable().assign(
+      storeAs(b, w, {{otherAxes(rankOf(w), {0}), {0}}, shapeOf(w)}));
+  if (Value end = findEndOfEpilogue(conv);
+      !llvm::all_of(end.getUsers(), llvm::IsaPred<OutputOp, TransposeOp>))
+    storeImage(end);
 }
 
 /// With a few channels, as in a photograph, each step of the depth would be
@@ -58,17 +83,17 @@ static bool foldTaps(ConvOp conv) {
   Value x = conv.getX(), w = conv.getW();
   auto last = static_cast<int64_t>(rankOf(x) - 1);
   int64_t axis = last - 2, taps = shapeOf(w)[last].max();
-  int64_t stride = entryOr(conv.getStrides(), axis, 1);
+  auto [stride, low, high, dilation] = Slide::of(conv, axis);
   // Each window must start on a 16-byte boundary.
   auto channels = static_cast<int64_t>(
       llvm::alignTo(shapeOf(w)[1].max(), 8 / std::gcd(stride, 8)));
-  if (taps < 2 || channels > 16 || entryOr(conv.getDilation(), axis, 1) != 1)
+  if (taps < 2 || channels > 16 || dilation != 1)
     return false;
 
   ViewBuilder b(conv);
   Shape before(last + 1, 0), after = before;
-  before[last] = entryOr(conv.getPadding(), 2 * axis, 0);
-  after[last] = entryOr(conv.getPadding(), 2 * axis + 1, 0);
+  before[last] = low;
+  after[last] = high;
   after[1] = channels - shapeOf(x)[1];
   SmallVector<Axes> groups = channelsLast(x).groups;
   groups.pop_back();
@@ -82,8 +107,8 @@ static bool foldTaps(ConvOp conv) {
   rows = isWide ? splitInPieces(b, rows, otherAxes(last, {0}), layout, true)
                 : storeAs(b, rows, layout);
 
-  Value windows = slideAlong(b, rows, last - 1, shapeOf(conv)[last],
-                             stride * channels, taps * channels);
+  Value windows = b.slideAlong(rows, last - 1, shapeOf(conv)[last],
+                               stride * channels, taps * channels);
   Value filters = b.flatten(b.padTo(w, 1, channels), groups);
   Shape narrow = shapeOf(filters);
   narrow.insert(narrow.end() - 1, 1);

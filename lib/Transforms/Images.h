@@ -1,10 +1,19 @@
-// The layouts in which Hopper's engine reads a convolution's operands.
+// The layouts in which a GPU reads a convolution's operands.
 #ifndef KILN_LIB_TRANSFORMS_IMAGES_H
 #define KILN_LIB_TRANSFORMS_IMAGES_H
 
 #include "kiln/Analysis/Frame.h"
 
 namespace kiln {
+
+/// Makes `x` channels-last. All its users get the new layout, so that its
+/// producer stores no other, and so do those of an image that it was pooled
+/// from.
+void storeImage(Value x);
+
+/// A stencil between other layers takes their layout, with its lanes along the
+/// channels.
+void layOutDepthwise(ConvOp conv);
 
 /// `frame` is that of `conv` with the views that feed it.
 void layOutConvolution(ConvOp conv, const Frame &frame);

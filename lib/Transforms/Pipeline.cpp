@@ -16,9 +16,11 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
   expandSequences(program, target), done("expand-sequences");
   lowerComplex(program), done("lower-complex");
   simplify(program), done("simplify");
+  lowerConvolutions(program, target), done("lower-convolutions");
   if (options.contractFma)
     contractFma(program), done("contract-fma");
   sinkBroadcasts(program), done("sink-broadcasts");
+  shareFactors(program, target), done("share-factors");
   mergeSiblings(program), done("merge-siblings");
   delayNormalization(program), done("delay-normalization");
   mergeMoments(program, target), done("merge-moments");

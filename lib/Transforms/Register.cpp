@@ -50,6 +50,8 @@ void registerPasses() {
   add<onAnyTarget<lowerComplex>>("lower-complex");
   add<onAnyTarget<simplify>>("simplify");
   add<onAnyTarget<contractFma>>("contract-fma");
+  add<lowerConvolutions>("lower-convolutions");
+  add<shareFactors>("share-factors");
   add<chooseLayouts>("choose-layouts");
   add<onAnyTarget<foldWeights>>("fold-weights");
   add<splitReductions>("split-reductions");

@@ -3,6 +3,7 @@
 // the parts in a fixed order.
 #include "Split.h"
 #include "Streams.h"
+#include "kiln/Analysis/Windows.h"
 #include "kiln/Plan/Schedule.h"
 #include "kiln/Transforms/Passes.h"
 
@@ -96,6 +97,8 @@ static Value splitProduct(ViewBuilder &b, DotGeneralOp dot, int64_t length) {
   }
   Value parts = DotGeneralOp::create(b, factors[0], factors[1], Axes{3},
                                      Axes{3}, Axes{0, 2}, Axes{0, 2}, wide);
+  if (mlir::Attribute mark = dot->getAttr(convolvesAttribute))
+    parts.getDefiningOp()->setAttr(convolvesAttribute, mark);
   Value sum = ReduceSumOp::create(b, parts, Axes{1});
   if (!rest[0])
     return sum;

@@ -42,6 +42,18 @@ Value ViewBuilder::cutTo(Value x, int64_t axis, const Expr &extent) {
                          ArrayRef<int64_t>());
 }
 
+Value ViewBuilder::slideAlong(Value x, int64_t axis, const Expr &count,
+                              int64_t stride, const Expr &length) {
+  Shape reach{(count - 1) * stride + 1}, window = shapeOf(x);
+  window[axis] = length;
+  Value starts =
+      SliceOp::create(*this, IotaOp::create(*this, DType::I64, reach, 0),
+                      Shape{0}, reach, Axes{stride});
+  return GatherDynamicSliceSizesOp::create(*this, x, starts,
+                                           otherAxes(rankOf(x) + 1, {axis}),
+                                           Axes(), Axes{axis}, 1, window);
+}
+
 Value ViewBuilder::firstAlong(Value x, ArrayRef<int64_t> axes) {
   Shape kept = dropAxes(shapeOf(x), axes);
   for (int64_t axis : axes)

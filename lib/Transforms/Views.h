@@ -21,6 +21,10 @@ public:
   Value padTo(Value x, int64_t axis, const Expr &extent, uint64_t bits = 0);
   /// Shortens `axis` to `extent`.
   Value cutTo(Value x, int64_t axis, const Expr &extent);
+  /// `x` with `axis` as `count` windows, `stride` apart, and then `length`
+  /// entries for each. The windows may overlap.
+  Value slideAlong(Value x, int64_t axis, const Expr &count, int64_t stride,
+                   const Expr &length);
 
   /// Entry 0 along each of `axes`, which are dropped.
   Value firstAlong(Value x, ArrayRef<int64_t> axes);

@@ -30,7 +30,7 @@ def _save_npy(path: Path, tensor: Tensor) -> None:
         np.save(path, host.numpy())
 
 
-def _load_npy(path: Path) -> Tensor:
+def load_npy(path: Path) -> Tensor:
     array = np.load(path)
     if array.dtype.kind == "V":
         return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
@@ -89,5 +89,5 @@ def time_kiln(case: Case, options: Options) -> Timed:
             _save_npy(folder / f"{name}.npy", tensor)
             flags += ["--input", f"{name}={folder / name}.npy"]
         report = json.loads(_kiln(options, "bench", folder / options.family, *flags, "--json"))
-        outputs = [_load_npy(results / f"{name}.npy") for name in case.program.outputs]
+        outputs = [load_npy(results / f"{name}.npy") for name in case.program.outputs]
     return Timed(report["median_us"], outputs, compile_s, report["kernels"])

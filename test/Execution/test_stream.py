@@ -188,3 +188,16 @@ def test_dense_layers(run, dtype, rows, sizes):
         expected = np.clip(expected + 1, 0, 3) @ wide(weights[name])
     assert np.array_equal(run(f"output y = {text}", x=x, **weights), expected)
     assert_streamed(run, dtype)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "groups", "queries", "keys"),
+    [("f16", 2, 1, 300), ("bf16", 3, 3, 2100), ("f32", 1, 1, 1500)],
+)
+def test_decoding_with_grouped_heads(run, dtype, groups, queries, keys):
+    t = heads(dtype, (2, groups), queries, keys, 64) | {"q": normal(dtype, 2, 6, queries, 64)}
+    repeated = f"[2, {groups}, {6 // groups}, {keys}, 64], [0, 1, 3, 4]), [2, 6, {keys}, 64])"
+    k, v = (f"reshape(broadcast_in_dim({name}, {repeated}" for name in "kv")
+    y = run(f"output y = attention(q, {k}, {v})", **t)
+    k, v = (t[name].repeat(6 // groups, 1) for name in "kv")
+    check_mixture(y, softmax(scores_of(t["q"], k)), v, dtype)

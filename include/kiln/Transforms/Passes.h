@@ -29,6 +29,13 @@ void contractFma(ProgramOp program);
 /// Computes an elementwise op just once along the axes that only repeat.
 void sinkBroadcasts(ProgramOp program);
 
+/// Writes transposed convolutions as plain ones, and as products of matrices
+/// those that the target's engines cannot follow.
+void lowerConvolutions(ProgramOp program, const Target &target);
+
+/// Joins the small products of a batch that have a factor in common.
+void shareFactors(ProgramOp program, const Target &target);
+
 /// Joins products of one tensor with several weights.
 void mergeSiblings(ProgramOp program);
 
