@@ -111,8 +111,21 @@ Parts rsqrt(Z z) {
   return divide({Cell(1).like(z.re), Cell(0).like(z.re)}, sqrt(z));
 }
 
+Parts convert(Z z, DType to) {
+  if (to == DType::Bool)
+    return {~isZero(z)};
+  Cell re = z.re.convert(realTypeOf(to));
+  if (!belongsTo(to, Complex))
+    return {re};
+  return {re, z.im.value() ? z.im.convert(re.dtype()) : Cell(0).like(re)};
+}
+
+/// The exponent's error grows with its size, so it is always found in f64.
 Parts pow(Z a, Z b) {
-  Parts power = choose(isZero(a) & (b.re > 0), {0, 0}, exp(b * log(a)));
+  Parts power = exp(convert(b, DType::C128) * log(convert(a, DType::C128)));
+  power =
+      choose(isZero(a) & (b.re > 0), {0, 0},
+             {power.re.convert(a.re.dtype()), power.im.convert(a.re.dtype())});
   return choose(isZero(b), {1, 0}, power);
 }
 
@@ -167,15 +180,6 @@ Parts atanh(Z z) {
               (llvm::numbers::ln2 - make<LogOp>(abs(y))) * 0.5, re);
   return {flipBy(z.re, re),
           make<Atan2Op>(y, (gap * (x + 1) - y * y) * 0.5) * 0.5};
-}
-
-Parts convert(Z z, DType to) {
-  if (to == DType::Bool)
-    return {~isZero(z)};
-  Cell re = z.re.convert(realTypeOf(to));
-  if (!belongsTo(to, Complex))
-    return {re};
-  return {re, z.im.value() ? z.im.convert(re.dtype()) : Cell(0).like(re)};
 }
 
 } // namespace

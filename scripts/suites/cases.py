@@ -93,11 +93,7 @@ def differs_by_rounding(actual: Array, expected: Array) -> bool:
         return False
     a, b = actual.astype(np.complex128), expected.astype(np.complex128)
     largest = abs(b[np.isfinite(b)]).max(initial=0)
-    # A complex power is an exponential of a rounded product, on both sides.
-    steps = 32 if actual.dtype.kind == "c" else 16
-    return bool(
-        np.allclose(a, b, 0, steps * float(ml_dtypes.finfo(actual.dtype).eps) * largest, True)
-    )
+    return bool(np.allclose(a, b, 0, 16 * float(ml_dtypes.finfo(actual.dtype).eps) * largest, True))
 
 
 def settle(

@@ -60,7 +60,8 @@ def test_arithmetic(run, dtype):
     p, q, r, s, t = run(text, a=a, b=b, huge=huge)
     assert roundings(p, exact(a) * exact(b).conj() - a, np.abs(a) * (np.abs(b) + 1)) <= 2
     assert roundings(q, exact(a) / b) <= 4
-    assert roundings(r, exact(a) ** b, np.abs(exact(a) ** b) * (1 + np.abs(b * np.log(a)))) <= 4
+    growth = 1 + np.abs(b * np.log(a)) if dtype == "c128" else 1 / 4
+    assert roundings(r, exact(a) ** b, np.abs(exact(a) ** b) * growth) <= 4
     assert roundings(s[None], exact(a[:37]).prod()[None]) <= 37
     assert np.array_equal(t, np.where(a == a[3], b, -a))
 
