@@ -82,3 +82,10 @@ def test_scatter_clips_windows_element_by_element(run):
     text = "output y = scatter(x, at, u, [1, 2], [], [0, 1], 1)"
     y = run(text, x=np.zeros((4, 4), np.float16), at=at, u=updates)
     assert y.tolist() == [[0, 0, 4, 5], [0] * 4, [0] * 4, [8, 9, 0, 0]]
+
+
+@pytest.mark.parametrize("rows", [0, 3])
+def test_top_k_takes_a_batch_that_may_be_empty(run, rows):
+    x = normal("f32", rows, 22)
+    y = run("output y = top_k(x, 5)[0]", {rows: "0..9"}, x=x)
+    assert np.array_equal(y, np.sort(x)[:, :-6:-1])

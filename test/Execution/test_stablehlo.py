@@ -3,6 +3,7 @@
 import math
 from statistics import NormalDist
 
+import gmpy2
 import numpy as np
 import pytest
 from programs import DTYPES, assert_close, normal
@@ -114,3 +115,45 @@ def test_composed_functions_keep_their_relative_accuracy(run_module, op, dtype):
         arg0=x,
     )
     assert_close(results["result"], np.array([function(value) for value in x.tolist()]), 6)
+
+
+def run_op(run_module, op, x, result=None):
+    names = {"float32": "f32", "float64": "f64", "complex64": "complex<f32>"}
+    given, made = (
+        f"tensor<{'x'.join([*map(str, a.shape), names[a.dtype.name]])}>"
+        for a in (x, x if result is None else result)
+    )
+    text = f"""func.func @main(%x: {given}) -> {made} {{
+        %y = {op} : ({given}) -> {made}
+        return %y : {made}
+    }}"""
+    return run_module(text, arg0=x)["result"]
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_gamma_functions(run_module, dtype):
+    x = np.concatenate([normal(dtype, 300) * 5, np.exp(normal(dtype, 100) * 8)])
+    for op, function in [
+        ("chlo.lgamma %x", lambda v: gmpy2.lgamma(v)[0]),
+        ("stablehlo.custom_call @cpu_digamma_ffi(%x)", gmpy2.digamma),
+    ]:
+        expected = np.array([float(function(v)) for v in x.tolist()])
+        assert_close(run_op(run_module, op, x), expected, 8, np.abs(expected) + 4)
+
+
+def test_powers_of_two_are_exact(run_module):
+    x = np.arange(-120, 120, dtype=np.float32)
+    accuracy = "#stablehlo.result_accuracy<mode = #stablehlo.result_accuracy_mode<HIGHEST>>"
+    y = run_op(run_module, f"stablehlo.exp2 %x {{result_accuracy = {accuracy}}}", x)
+    assert np.array_equal(y, 2.0 ** x.astype(float))
+    assert np.array_equal(run_op(run_module, "stablehlo.log2 %x", y), x)
+
+
+@pytest.mark.parametrize("length", [(67,), (400,), (6, 15), (16384,)])
+def test_fourier_transforms(run_module, length):
+    x, axes = normal("f32", 2, *length), range(-len(length), 0)
+    spectrum = np.fft.rfftn(x, axes=axes)
+    for kind, given, expected in [("RFFT", x, spectrum), ("IRFFT", spectrum, x)]:
+        op = f"stablehlo.fft %x, type = {kind}, length = {list(length)}"
+        error = run_op(run_module, op, given, expected) - expected
+        assert np.linalg.norm(error) <= 1e-6 * np.linalg.norm(expected)

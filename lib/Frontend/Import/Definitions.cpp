@@ -6,6 +6,7 @@ namespace kiln {
 // clang-format off
 static constexpr char shared[] = {
 #embed "lib/Frontend/Import/Shared.kiln" suffix(,)
+#embed "lib/Frontend/Import/Fourier.kiln" suffix(,)
     0};
 
 static constexpr char onnx[] = {
@@ -16,6 +17,7 @@ static constexpr char onnx[] = {
 #embed "lib/Frontend/ONNX/Layers.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Attention.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Sampling.kiln" suffix(,)
+#embed "lib/Frontend/ONNX/Signals.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Sequences.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Quantization.kiln" suffix(,)
     0};

@@ -71,6 +71,8 @@ static StringRef shortNameOf(StringRef name) {
       .Case("dimension_numbers", "dim_numbers")
       .Case("edge_padding_high", "high")
       .Case("edge_padding_low", "low")
+      .Case("fft_length", "length")
+      .Case("fft_type", "type")
       .Case("interior_padding", "interior")
       .Case("lhs_dilation", "lhs_dilate")
       .Case("padding", "pad")
@@ -84,12 +86,13 @@ static StringRef shortNameOf(StringRef name) {
 /// These allow less precision or more speed, or concern another compiler.
 static bool isAdvice(StringRef name) {
   return name.contains('.') ||
-         llvm::is_contained(
-             {"algorithm", "api_version", "backend_config",
-              "indices_are_sorted", "is_stable", "known_expanding_dimensions",
-              "known_nonexpanding_dimensions", "precision", "precision_config",
-              "result_accuracy", "unique_indices"},
-             name);
+         llvm::is_contained({"algorithm", "api_version", "backend_config",
+                             "indices_are_sorted", "is_stable",
+                             "known_expanding_dimensions",
+                             "known_nonexpanding_dimensions", "operand_layouts",
+                             "precision", "precision_config", "result_accuracy",
+                             "result_layouts", "unique_indices"},
+                            name);
 }
 
 static void flatten(Builder &builder, mlir::Attribute structure,

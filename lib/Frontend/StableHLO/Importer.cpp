@@ -40,9 +40,12 @@ static bool isBuiltIn(StringRef name) {
 const Function *StableHLOImporter::findDefinition(Operation *op) const {
   StringRef name = nameOf(op);
   bool isComposite = op->getName().stripDialect() == "composite";
-  if (!name.consume_front("chlo.") &&
-      (isComposite ||
-       (!name.consume_front("stablehlo.") && name != "shape_assertion")))
+  // JAX has its own calls for some functions on a CPU.
+  if (name == "cpu_lgamma_ffi" || name == "cpu_digamma_ffi")
+    name = name.split('_').second.split('_').first;
+  else if (!name.consume_front("chlo.") &&
+           (isComposite ||
+            (!name.consume_front("stablehlo.") && name != "shape_assertion")))
     return nullptr;
   return translator.find(llvm::convertToCamelFromSnakeCase(name, true));
 }

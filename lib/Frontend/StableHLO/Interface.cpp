@@ -31,6 +31,12 @@ Builder::Values StableHLOImporter::declareInputs(Operation *main) {
   ArrayRef<StringRef> unused = texts;
   UniqueNames names;
   std::vector<ForeignInput> inputs;
+  if (auto attributes = main->getAttrOfType<mlir::ArrayAttr>("arg_attrs"))
+    for (auto each : attributes.getAsRange<mlir::DictionaryAttr>())
+      if (each.contains("jax.const"))
+        fail("JAX left the arrays that the function closes over out of the "
+             "text; export it after "
+             "jax.config.update(\"jax_embedded_constants_max_bytes\", -1)");
   for (mlir::BlockArgument argument : main->getRegion(0).getArguments()) {
     auto named = dyn_cast<mlir::NameLoc>(argument.getLoc());
     std::string name = named ? tidy(named.getName()) : "";

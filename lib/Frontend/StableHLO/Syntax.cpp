@@ -328,7 +328,7 @@ public:
     Attribute value;
     if (parser.parseKeyword(&kind))
       return {};
-    bool wrong = kind == "conv"
+    bool wrong = kind == "conv" || kind == "result_accuracy_mode"
                      ? parser.parseLess() || parseValue(parser, value) ||
                            parser.parseGreater()
                      : failed(parseValue(parser, value));
