@@ -83,7 +83,7 @@ static Tensor drawInput(InputOp input, const Sizes &sizes, uint64_t seed) {
   if (range && !std::isfinite(range->back() - range->front()))
     range.reset();
   if (belongsTo(tensor.dtype(), Inexact)) {
-    fillRandomly(tensor, seed, [&](Random &random, int64_t) {
+    fillRandomly(tensor, seed, [&](Random &random) {
       return range ? drawBetween(random, range->front(), range->back())
                    : drawNormal(random);
     });
@@ -95,7 +95,7 @@ static Tensor drawInput(InputOp input, const Sizes &sizes, uint64_t seed) {
       : tensor.dtype() == DType::Bool
           ? 1
           : static_cast<double>(findLastIndex(input, sizes).value_or(9));
-  fillRandomly(tensor, seed, [&](Random &random, int64_t) {
+  fillRandomly(tensor, seed, [&](Random &random) {
     return std::floor(drawBetween(random, low, high + 1));
   });
   return tensor;

@@ -11,15 +11,22 @@ Random makeRandom(uint64_t seed, uint64_t stream) {
 }
 
 void fillRandomly(const Tensor &tensor, uint64_t seed,
-                  function_ref<double(Random &, int64_t)> draw) {
+                  function_ref<double(Random &)> draw) {
   Tensor parts = tensor.parts();
-  forEachRun(parts.size(), 1 << 14, [&](int64_t first, int64_t count) {
-    Random random = makeRandom(seed, first);
-    std::vector<double> values(count);
-    for (int64_t i = 0; i < count; ++i)
-      values[i] = draw(random, first + i);
-    store<double>(parts, first, values);
-  });
+  forEachRun(std::min(parts.size(), randomPeriod), 1 << 14,
+             [&](int64_t first, int64_t count) {
+               Random random = makeRandom(seed, first);
+               std::vector<double> values(count);
+               for (double &value : values)
+                 value = draw(random);
+               store<double>(parts, first, values);
+             });
+  char *bytes = parts.bytes().data();
+  forEachRun(std::ssize(parts.bytes()), randomPeriod * bytesOf(parts.dtype()),
+             [&](int64_t first, int64_t count) {
+               if (first > 0)
+                 std::copy_n(bytes, count, bytes + first);
+             });
 }
 
 } // namespace kiln

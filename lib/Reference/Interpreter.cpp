@@ -4,17 +4,19 @@
 
 namespace kiln {
 
-static int64_t evaluate(const Atom &atom, const Sizes &sizes) {
-  if (atom.isVariable())
-    return sizes.at(atom.name);
-  int64_t a = evaluate(atom.lhs, sizes), b = evaluate(atom.rhs, sizes);
-  if (atom.kind == Atom::Min || atom.kind == Atom::Max)
-    return atom.kind == Atom::Min ? std::min(a, b) : std::max(a, b);
+int64_t evaluate(Atom::Kind kind, int64_t a, int64_t b) {
+  if (kind == Atom::Min || kind == Atom::Max)
+    return kind == Atom::Min ? std::min(a, b) : std::max(a, b);
   // Only the extent of an empty tensor is ever divided by zero.
   if (b <= 0)
     return 0;
-  return atom.kind == Atom::Mod ? llvm::mod(a, b)
-                                : llvm::divideFloorSigned(a, b);
+  return kind == Atom::Mod ? llvm::mod(a, b) : llvm::divideFloorSigned(a, b);
+}
+
+static int64_t evaluate(const Atom &atom, const Sizes &sizes) {
+  return atom.isVariable() ? sizes.at(atom.name)
+                           : evaluate(atom.kind, evaluate(atom.lhs, sizes),
+                                      evaluate(atom.rhs, sizes));
 }
 
 int64_t evaluate(const Expr &extent, const Sizes &sizes) {

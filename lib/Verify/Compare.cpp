@@ -141,7 +141,11 @@ struct Comparer {
       if (expected.slack)
         loadRun(*expected.slack, first, {slacks, slacks + count});
       Comparison part{{.elements = count}};
-      for (int64_t i = 0; i < count; ++i)
+      bool isPlain =
+          !expected.slack &&
+          std::memcmp(actualBytes + first * width,
+                      expectedBytes + first * width, count * width) == 0;
+      for (int64_t i = 0; i < count && !isPlain; ++i)
         if (std::string fault = check(first + i, slacks[i], part.measured);
             !fault.empty() && !part.first)
           part.first = {first + i, {}, fault};

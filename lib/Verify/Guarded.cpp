@@ -3,6 +3,9 @@
 #include "Stepper.h"
 #include "kiln/Analysis/InPlace.h"
 #include "kiln/Support/Failure.h"
+#include "kiln/Tensor/Strided.h"
+
+#include <mutex>
 
 namespace kiln {
 
@@ -28,13 +31,19 @@ bool isPoisoned(const Tensor &tensor, int64_t position) {
 }
 
 std::optional<int64_t> findPoison(const Tensor &tensor) {
-  ArrayRef<char> bytes = tensor.bytes();
-  size_t width = bytesOf(tensor.dtype());
-  for (size_t at = 0; at < bytes.size(); at += width)
-    if (static_cast<uint8_t>(bytes[at]) >= (poison & 0xff) &&
-        isPoisoned(tensor, static_cast<int64_t>(at / width)))
-      return at / width;
-  return std::nullopt;
+  const char *bytes = tensor.bytes().data();
+  int64_t width = bytesOf(tensor.dtype()), least = INT64_MAX;
+  std::mutex lock;
+  forEachRun(tensor.size(), 1 << 18, [&](int64_t first, int64_t count) {
+    for (int64_t at = first; at < first + count; ++at)
+      if (static_cast<uint8_t>(bytes[at * width]) >= (poison & 0xff) &&
+          isPoisoned(tensor, at)) {
+        std::scoped_lock guard(lock);
+        least = std::min(least, at);
+        return;
+      }
+  });
+  return least < INT64_MAX ? std::optional(least) : std::nullopt;
 }
 
 GuardedStep::GuardedStep(const Executable &executable, const Plan &plan,

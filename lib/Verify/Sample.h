@@ -1,19 +1,16 @@
 // The reference for part of a kernel's output, when all of it would take too
 // long. A sample keeps some entries of each axis. The choice is followed back
 // through the axes that each op only passes on, so that 64 rows and 64 columns
-// of a matrix product need just those of its factors.
+// of a matrix product need just those of its factors. Behind a view that mixes
+// the axes, as a reshape does, it is followed element by element.
 #ifndef KILN_LIB_VERIFY_SAMPLE_H
 #define KILN_LIB_VERIFY_SAMPLE_H
 
+#include "Places.h"
 #include "kiln/Execute/Random.h"
 #include "kiln/Tolerance/Pointwise.h"
 
 namespace kiln {
-
-/// For each axis the entries that are kept, in order; none stands for all.
-using Selection = SmallVector<std::vector<int64_t>, 4>;
-
-Tensor select(const Tensor &tensor, const Selection &selection);
 
 struct Sample {
   Selection selection;

@@ -121,7 +121,7 @@ Tensor TrialInputs::draw(Value input, const std::optional<Domain> &promised) {
     trial = Trial::Random;
   double constant = drawer.uniform(random);
   Tensor tensor = makeTensor(input, sizes);
-  fillRandomly(tensor, random(), [&](Random &stream, int64_t) {
+  fillRandomly(tensor, random(), [&](Random &stream) {
     double x = drawer.draw(own, stream, constant);
     return domain.whole ? std::nearbyint(x) : x;
   });

@@ -5,6 +5,8 @@
 #include "kiln/Execute/Inputs.h"
 #include "kiln/Support/Failure.h"
 
+#include <malloc.h>
+
 namespace kiln {
 namespace {
 
@@ -303,6 +305,9 @@ Verification verify(const Executable &executable, const Plan &plan,
   if (claims.size() != plan.kernels.size())
     refuse(
         "the manifest does not describe the object's kernels; compile again");
+  // Each trial takes the memory of the last, and is spared its page faults.
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, -1);
   return Verifier(executable, plan, target, claims, seed, progress).run(given);
 }
 

@@ -160,6 +160,16 @@ def test_random_program_is_within_its_bounds(kiln, target, tmp_path, seed):
     assert all(kernel["elements"] > kernel["unbounded_elements"] for kernel in report["kernels"])
 
 
+def test_a_sample_is_followed_through_views(kiln, target, tmp_path):
+    (program := tmp_path / "p.kiln").write_text(
+        "input x: f32[1500, 900] in [-1, 1]\n"
+        "e = pad(tril(exp(x) * iota(f32, x.shape, 1), 40), 2, [0, 1], [0, -1])\n"
+        "output sums = reduce_sum(reshape(concatenate(e, sin(x), axis=0), [-1, 250]) ** 2, 1)"
+    )
+    kernels = json.loads(kiln("verify", program, "--target", target, "--json"))["kernels"]
+    assert 9 * 100 < kernels[-1]["elements"] < 9 * 10800
+
+
 def test_edges_of_dimensions_are_tried(kiln, target, tmp_path):
     program = tmp_path / "p.kiln"
     program.write_text(
@@ -232,7 +242,7 @@ FUNCTIONS = [
 ]
 
 
-def test_function_is_within_four_steps_for_any_input(kiln, target, tmp_path):
+def test_function_is_within_two_steps_for_any_input(kiln, target, tmp_path):
     if target == "vulkan":
         pytest.skip("Vulkan's bounds are for the worst device that its specification allows")
     program = tmp_path / "p.kiln"
@@ -244,5 +254,5 @@ def test_function_is_within_four_steps_for_any_input(kiln, target, tmp_path):
     )
     kernels = json.loads(kiln("verify", program, "--target", target, "--json"))["kernels"]
     for function, kernel in zip(FUNCTIONS, kernels, strict=True):
-        assert kernel["tolerance"] == {"ulp": 4, "abs": 0, "rel": 0}, function
+        assert kernel["tolerance"] == {"ulp": 2, "abs": 0, "rel": 0}, function
         assert kernel["unbounded_elements"] < kernel["elements"] / 100, function

@@ -22,9 +22,12 @@ inline double drawBetween(Random &random, double low, double high) {
   return std::lerp(low, high, drawUnit(random));
 }
 
-/// Sets each real number in `tensor` to what `draw` gives for its position.
+/// After so many numbers, a prime, those of a random tensor repeat.
+constexpr int64_t randomPeriod = 1'048'573;
+
+/// Sets each real number in `tensor` to what `draw` gives.
 void fillRandomly(const Tensor &tensor, uint64_t seed,
-                  function_ref<double(Random &, int64_t position)> draw);
+                  function_ref<double(Random &)> draw);
 
 } // namespace kiln
 

@@ -12,6 +12,8 @@ namespace kiln {
 /// The size of each named dimension.
 using Sizes = std::map<std::string, int64_t, std::less<>>;
 
+/// The operator that `kind` names.
+int64_t evaluate(Atom::Kind kind, int64_t a, int64_t b);
 int64_t evaluate(const Expr &extent, const Sizes &sizes);
 Tensor::Extents evaluate(ArrayRef<Expr> shape, const Sizes &sizes);
 
