@@ -5,6 +5,8 @@
 //    anchor once, along the frame's own axes.
 #include "Products.h"
 
+#include "kiln/Analysis/Static.h"
+
 namespace kiln {
 namespace {
 
@@ -58,7 +60,8 @@ void followIndex(ArrayRef<Operation *> ops, Indices &indices, Axis &last) {
 bool isRead(const Node *factor) {
   return llvm::none_of(collectNodes(factor), [](const Node *part) {
     return part->kind == Node::Reduce ||
-           (part->kind == Node::Apply && !isa<InPiecesOp>(part->op()));
+           (part->kind == Node::Apply && !isa<InPiecesOp>(part->op()) &&
+            !part->op()->hasAttr(decodesAttribute));
   });
 }
 

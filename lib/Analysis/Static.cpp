@@ -12,7 +12,7 @@ llvm::DenseSet<Value> findStaticValues(ProgramOp program) {
       continue;
     Value result = op.getResult(0);
     Expr count = typeOf(result).getElementCount();
-    bool fixed = count.isConstant();
+    bool fixed = count.isConstant() && !op.hasAttr(decodesAttribute);
     for (mlir::NamedAttribute attribute : op.getAttrs())
       if (auto dims = dyn_cast<DimsAttr>(attribute.getValue()))
         fixed &= std::ranges::all_of(dims.getValue(), &Expr::isConstant);

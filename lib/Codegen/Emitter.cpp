@@ -184,6 +184,12 @@ static Address unmasked(Address address) {
 }
 
 Val Emitter::load(const Address &address, Prim type, int lanes) {
+  // With mask registers, a branch would cost more, and break up the loop.
+  if (hasScalarMask(address) && lanes > 1 && description.vectorBytes >= 64) {
+    Address masked = address;
+    masked.mask = splat(address.mask, lanes);
+    return load(masked, type, lanes);
+  }
   if (hasScalarMask(address))
     return ifElse(
         address.mask,

@@ -159,6 +159,11 @@ private:
     auto placeOn = [&](const Axis &axis, const Point &point) {
       return evaluator.resolve(axis.variable, point.firstLane());
     };
+    auto fetch = [&](int buffer, Value tensor, const Expr &offset) {
+      for (int lane = 0; lane < share.origin.lanes();
+           lane += 64 / bytesOf(dtypeOf(tensor)))
+        evaluator.prefetch(buffer, offset + lane);
+    };
     int64_t together = std::ssize(rows) * schedule.row.lanes;
     Expr top = placeOn(frame.row, rows[0]);
     for (const Point &point : points) {
@@ -171,14 +176,14 @@ private:
         if (sweep == 1 && node->kind == Node::Load && isWanted(node->tensor))
           if (auto stride = node->expr.strideOf(frame.column.variable);
               stride && stride->max() * length.max() <= target.localBytes / 4)
-            evaluator.prefetch(Evaluator::bufferOf(*node),
-                               progress + max(*stride, together) * length);
+            fetch(Evaluator::bufferOf(*node), node->tensor,
+                  progress + max(*stride, together) * length);
       for (const Store &store : wideStores)
         if (int buffer = evaluator.bufferOf(store);
             sweep + 1 == sweeps.size() && isWanted(store.tensor) &&
             !evaluator.bypasses(buffer))
-          evaluator.prefetch(
-              buffer, evaluator.resolve(store.offset, point.firstLane()));
+          fetch(buffer, store.tensor,
+                evaluator.resolve(store.offset, point.firstLane()));
     }
   }
 

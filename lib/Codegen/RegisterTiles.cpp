@@ -7,7 +7,9 @@
 // The panel is read once for each tile, so it stays in the nearest caches while
 // the next one is prefetched. Sums wait in scratch memory between blocks of the
 // depth, and after the last they go through the epilogue.
-#include "Skeletons.h"
+#include "Registers.h"
+#include "kiln/Analysis/Windows.h"
+#include "kiln/Plan/Registers.h"
 
 namespace kiln {
 namespace {
@@ -22,7 +24,9 @@ public:
         lane(laneVariable(lanes)),
         isOneBlock(frame.depth.extent.max() <= tiling.blockDepth),
         rowPitch(static_cast<int64_t>(llvm::alignTo(tiling.blockDepth, 32)) +
-                 16) {}
+                 16),
+        runLength(findRun(frame, lanes, tiling.blockDepth)),
+        panelMovesBack(canMovePanelBack()), kept(evaluator) {}
 
   Launch run() {
     if (tiling.stagesRows)
@@ -45,7 +49,9 @@ public:
     Expr blocks = max(ceilDiv(frame.depth.extent, tiling.blockDepth), 1);
     indices.forEach(blocks, [&](const Expr &number) {
       depth = along(frame.depth).part(number, tiling.blockDepth);
-      if (tiling.stagesRows)
+      if (tiling.stagesRows && isOneBlock)
+        kept.ensure(block[0] * counts[1] + block[1], [&] { stageRows(); });
+      else if (tiling.stagesRows)
         stageRows();
       indices.forEach(
           ceilDiv(columns.length, tiling.columns), [&](const Expr &panel) {
@@ -53,6 +59,8 @@ public:
               stagePanel(panel);
             indices.forEach(
                 ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
+                  e.ifThen(indices.emit(blocks - number) == 1,
+                           [&] { prefetchEpilogue(tile, panel); });
                   finish(tile, panel, multiply(tile, panel), number, blocks);
                 });
           });
@@ -77,30 +85,71 @@ private:
             true};
   }
 
+  /// A last panel that would overhang moves back too, unless it is packed.
   Position columnOf(const Expr &panel, const Expr &step) const {
-    return {columns.begin + panel * tiling.columns + step,
-            mod(frame.column.extent, tiling.columns) == 0};
+    const Expr &extent = frame.column.extent;
+    Expr first = columns.begin + panel * tiling.columns;
+    if (mod(extent, tiling.columns) == 0)
+      return {first + step, true};
+    if (panelMovesBack)
+      return {min(first, extent - tiling.columns) + step, true};
+    // This shows that a packed panel exists, and so needs no mask.
+    return {min(floorDiv(first, tiling.columns),
+                ceilDiv(extent, tiling.columns) - 1) *
+                    tiling.columns +
+                step,
+            false};
   }
 
-  /// The depth of this block, in vectors.
-  Walk depthInVectors() const {
-    Walk walk = depth;
-    walk.spread.lanes = lanes;
-    return walk;
+  bool canMovePanelBack() const {
+    bool isEven = frame.column.extent.min() >= tiling.columns;
+    forEachAccess(frame, [&](const Expr &offset, Value, bool) {
+      isEven &= offset.strideOf(frame.column.variable).has_value();
+    });
+    return isEven;
+  }
+
+  /// Goes along the depth of this block, a run at a time if it has runs.
+  Vals
+  alongDepth(const Spread &spread, ArrayRef<Val> initial,
+             function_ref<Vals(ArrayRef<Position>, ArrayRef<Val>)> body) const {
+    Walk walk = runLength ? along({"step", runLength}) : depth;
+    walk.spread = spread;
+    if (!runLength)
+      return walk.run(indices, initial, body);
+    return indices.loop(
+        floorDiv(depth.length, runLength), initial,
+        [&](const Expr &run, ArrayRef<Val> before) {
+          return walk.run(
+              indices, before,
+              [&](ArrayRef<Position> steps, ArrayRef<Val> now) {
+                Expr own = laneVariable(spread.lanes);
+                SmallVector<Position> inDepth;
+                // A last vector that would overhang the run moves back.
+                for (const Position &step : steps)
+                  inDepth.push_back(
+                      {depth.begin + run * runLength + own +
+                           min(step.value - own, runLength - spread.lanes),
+                       true});
+                return body(inDepth, now);
+              });
+        });
   }
 
   void stageRows() {
     indices.forEach(ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
       indices.forEach(tiling.rows, [&](const Expr &step) {
         Point row = origin.with(frame.row, rowOf(tile, step));
-        depthInVectors().forEach(indices, [&](ArrayRef<Position> k) {
-          buffers.store(rowStage,
-                        (tile * tiling.rows + step) * rowPitch + k[0].value -
-                            depth.begin,
-                        lanes,
-                        readFactor(evaluator, frame.rowFactor,
-                                   row.with(frame.depth, k[0])));
-        });
+        alongDepth({.lanes = lanes}, {},
+                   [&](ArrayRef<Position> k, ArrayRef<Val>) {
+                     buffers.store(rowStage,
+                                   (tile * tiling.rows + step) * rowPitch +
+                                       k[0].value - depth.begin,
+                                   lanes,
+                                   readFactor(evaluator, frame.rowFactor,
+                                              row.with(frame.depth, k[0])));
+                     return Vals();
+                   });
       });
     });
   }
@@ -164,26 +213,22 @@ private:
                              lanes)
               : readFactor(evaluator, frame.columnFactor,
                            at.with(frame.column, column)));
-    for (int row = 0; row < tiling.rows; ++row) {
-      Val left =
-          tiling.stagesRows
-              ? buffers.load(rowStage,
-                             (tile * tiling.rows + row) * rowPitch + step, 1)
-              : readFactor(evaluator, frame.rowFactor,
-                           at.with(frame.row, rowOf(tile, row)));
-      for (int vector = 0; vector < vectors; ++vector) {
-        Val &sum = sums[row * vectors + vector];
-        sum = Reducer::multiplyAdd(left, right[vector], sum);
-      }
-    }
+    addOuterProduct(sums, right, [&](int row) {
+      return tiling.stagesRows
+                 ? buffers.load(rowStage,
+                                (tile * tiling.rows + row) * rowPitch + step, 1)
+                 : readFactor(evaluator, frame.rowFactor,
+                              at.with(frame.row, rowOf(tile, row)));
+    });
     return sums;
   }
 
   /// The tiles of one panel share out the prefetching of the next.
   void prefetch(const Expr &tile, const Expr &panel, const Expr &round,
                 int unroll) {
-    const Node *factor = frame.columnFactor;
-    if (typeOf(factor->tensor).getByteCount().max() <=
+    const Node *factor = &bulkOf(*frame.columnFactor);
+    if (factor->kind != Node::Load ||
+        typeOf(factor->tensor).getByteCount().max() <=
             e.target().localBytes / 4 ||
         classifyAccess(frame, factor->expr, frame.column, lanes).pattern !=
             Access::Contiguous)
@@ -201,21 +246,50 @@ private:
       Point at = origin.with(
           frame.depth,
           {depth.begin + k + isShallow * 2 * tiling.blockDepth, true});
+      Expr first = columns.begin + (panel + !isShallow) * tiling.columns;
       for (int64_t column = 0; column < tiling.columns; column += line)
-        evaluator.prefetch(
-            factor,
-            at.with(frame.column, columnOf(panel + !isShallow, column)));
+        evaluator.prefetch(factor, at.with(frame.column, {first + column}));
     }
   }
 
+  /// A tile's rows of a large result lie too far apart for the processor to
+  /// foresee, and so do those of whatever is added to it.
+  void prefetchEpilogue(const Expr &tile, const Expr &panel) {
+    auto fetch = [&](int buffer, const Expr &offset, Value tensor) {
+      if (typeOf(tensor).getByteCount().max() <= e.target().localBytes / 2 ||
+          !offset.uses(frame.row.variable) ||
+          !offset.uses(frame.column.variable))
+        return;
+      indices.forEach(tiling.rows, [&](const Expr &step) {
+        Point row = origin.with(frame.row, rowOf(tile, step));
+        for (int64_t column = 0; column < tiling.columns;
+             column += 64 / bytesOf(dtypeOf(tensor)))
+          evaluator.prefetch(
+              buffer,
+              evaluator.resolve(
+                  offset, row.with(frame.column, columnOf(panel, column))));
+      });
+    };
+    for (const Node *node : epilogue())
+      if (node->kind == Node::Load && node->indices.empty())
+        fetch(Evaluator::bufferOf(*node), node->expr, node->tensor);
+    for (const Store &store : frame.stores)
+      fetch(evaluator.bufferOf(store), store.offset, store.tensor);
+  }
+
+  SmallVector<const Node *> epilogue() const {
+    return collectNodes(frame.storedNodes(), [](const Node *node) {
+      return node->kind == Node::Reduce;
+    });
+  }
+
   Vals multiply(const Expr &tile, const Expr &panel) {
-    Walk walk = depth;
-    walk.spread.unroll = 4;
-    return walk.run(
-        indices,
+    return alongDepth(
+        {.unroll =
+             runLength && runLength < 8 ? static_cast<int>(runLength) : 4},
         Vals(size_t(tiling.rows) * vectors, splat(e.zero(type), lanes)),
         [&](ArrayRef<Position> steps, ArrayRef<Val> carried) {
-          if (steps.size() > 1 && frame.columnFactor->kind == Node::Load)
+          if (steps.size() == 4)
             prefetch(tile, panel, floorDiv(steps[0].value - depth.begin, 4), 4);
           Vals sums(carried);
           for (const Position &k : steps)
@@ -239,10 +313,9 @@ private:
       evaluator.store(frame.stores, points);
     };
     auto isEpilogueWork = [](const Node *node) {
-      return node->kind == Node::Apply;
+      return node->kind == Node::Apply && !isa<MaterializeOp>(node->op());
     };
-    if (isOneBlock &&
-        llvm::count_if(collectNodes(frame.storedNodes()), isEpilogueWork) <= 2)
+    if (isOneBlock && llvm::count_if(epilogue(), isEpilogueWork) <= 3)
       return storeRows(
           llvm::map_to_vector(llvm::seq(tiling.rows),
                               [&](int row) { return rowOf(tile, row); }),
@@ -285,6 +358,9 @@ private:
   bool isOneBlock;
   /// An odd number of cache lines, so that rows fall in different sets.
   int64_t rowPitch;
+  int64_t runLength;
+  bool panelMovesBack;
+  KeptBlock kept;
   Array rowStage{}, panelStage{}, partial{};
   Point origin;
   Walk rows{}, columns{}, depth{};
@@ -293,7 +369,9 @@ private:
 } // namespace
 
 Launch emitRegisterTiles(Evaluator &evaluator, const Tiling &tiling) {
-  return RegisterEngine(evaluator, tiling).run();
+  return isFastConvolution(evaluator.frame.anchors[0]->op())
+             ? emitWinograd(evaluator, tiling)
+             : RegisterEngine(evaluator, tiling).run();
 }
 
 } // namespace kiln

@@ -1,5 +1,6 @@
 #include "ScheduleCosts.h"
 #include "kiln/Analysis/Barriers.h"
+#include "kiln/Analysis/Windows.h"
 #include "kiln/Plan/Sequences.h"
 
 #include <nlohmann/json.hpp>
@@ -19,6 +20,9 @@ static Schedule scheduleProducts(const Frame &frame, const Tiling &tiling,
                           : size));
   };
   count(frame.depth, tiling.blockDepth, !gpu || tiling.inPieces);
+  // A sum over the channels, and ten roundings in the transforms.
+  if (isFastConvolution(frame.anchors[0]->op()))
+    schedule.roundings = sizeOf(frame.depth) / 9 + 10;
   if (tiling.isStream)
     count(frame.column, tiling.blockColumns,
           !gpu || frame.stream.chain.empty());
@@ -63,6 +67,8 @@ static std::optional<AxisRoles> findRolesByImage(const Frame &frame,
     return std::nullopt;
   Operation *conv = frame.anchors[0]->op();
   AxisRoles roles = *findMatrixRoles(conv);
+  if (isFastConvolution(conv))
+    return AxisRoles{roles.batch, roles.column, roles.row};
   Expr pixels = product(ArrayRef(shapeOf(conv->getResult(0))).drop_front(2));
   int lanes = widestLanes(frame, frame.column, target);
   // Gathering costs as much as 64 filters do, and a last vector is partly idle.

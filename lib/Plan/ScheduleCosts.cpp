@@ -11,11 +11,16 @@ int widestLanes(const Frame &frame, const Axis &axis, const Target &target) {
         bytes = std::min(bytes, std::max(bytesOf(dtypeOf(tensor)), 2));
     });
   } else {
-    // The widest value that is computed or stored fills a register.
+    // The widest value that is computed or stored fills a register, but for a
+    // few of 64 bits among many narrower ones, as in a random generator.
+    std::array<int, 9> counts{};
     for (const Node *node : collectNodes(frame.storedNodes()))
       if (node->uses(axis.variable) &&
           (node->kind == Node::Apply || belongsTo(node->dtype, Float)))
-        bytes = std::max(bytes, bytesOf(widen(node->dtype)));
+        ++counts[bytesOf(widen(node->dtype))];
+    for (int width : {2, 4, 8})
+      if (counts[width] * 4 > (width == 8 ? counts[4] : 0))
+        bytes = width;
     for (const Store &store : frame.stores)
       bytes = std::max(bytes, std::min(bytesOf(dtypeOf(store.tensor)), 4));
   }
@@ -29,6 +34,25 @@ int arithmeticOf(const Frame &frame) {
                 ? cast<ElementwiseOp>(node->op()).getCost()
                 : node->kind != Node::Load && node->kind != Node::Constant;
   return cost;
+}
+
+int interleave(const Frame &frame, Spread &column, const Target &target) {
+  int arithmetic = arithmeticOf(frame);
+  int registers = std::min(arithmetic > 40   ? 4
+                           : arithmetic > 20 ? 2
+                                             : 1,
+                           target.vectorRegisters / 8);
+  int lanes = column.lanes * registers;
+  bool suits = lanes <= 64 && sizeOf(frame.column) >= 4 * lanes;
+  forEachAccess(frame, [&](const Expr &offset, Value, bool) {
+    suits =
+        suits && classifyAccess(frame, offset, frame.column, lanes).pattern !=
+                     Access::Scattered;
+  });
+  if (!suits)
+    return 1;
+  column.lanes = lanes;
+  return registers;
 }
 
 static int countDivisions(const Expr &expr, const Expr &variable) {

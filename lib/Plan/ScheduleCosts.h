@@ -11,6 +11,8 @@ namespace kiln {
 std::vector<Schedule> scheduleMap(BlueprintOp blueprint, const Frame &flat,
                                   const Target &target);
 std::vector<Tiling> rankTilings(const Frame &frame, const Target &target);
+Tiling tileForRegisters(const Frame &frame, const Target &target);
+Tiling tileStreamForRegisters(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForWarpgroups(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target);
 /// Whether cp.async can bring both factors, as they lie.
@@ -47,6 +49,11 @@ int widestLanes(const Frame &frame, const Axis &axis, const Target &target);
 
 /// Roughly, the instructions of arithmetic that one element takes.
 int arithmeticOf(const Frame &frame);
+
+/// Each step of a long computation waits for the one before it, and a CPU does
+/// not look far enough ahead to find the next vector's. Lanes that fill several
+/// registers interleave those. This widens the column's, and says by how much.
+int interleave(const Frame &frame, Spread &column, const Target &target);
 
 /// Roughly, the instructions that one element takes, accesses included, with
 /// `lanes` along one axis and `unroll` neighbours along the other.

@@ -238,14 +238,16 @@ private:
 
   void spreadOverCores(const Frame &frame, Spread &row, Spread &column) const {
     int arithmetic = arithmeticOf(frame);
+    int together = row.unroll == 1 ? interleave(frame, column, target) : 1;
     int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
-    if (row.unroll == 1)
+    if (row.unroll == 1 && together == 1)
       column.unroll = powerOfTwo((vectors + 1) / 2, 1,
                                  arithmetic > 100 ? 1
                                  : arithmetic > 8 ? 2
                                                   : 4);
     // A workgroup is about a microsecond's work; a tile's covers whole pages.
-    int64_t elements = int64_t{4096} * column.lanes / (arithmetic + 4);
+    int64_t elements =
+        int64_t{4096} * column.lanes / together / (arithmetic + 4);
     int64_t columns = row.unroll > 4 ? 256 : elements;
     column.span =
         roundUp(std::min(columns, sizeOf(frame.column)), column.step());

@@ -160,6 +160,8 @@ static void spreadOverCores(const Frame &frame, const Target &target,
         frame.column.extent.isConstant() && vectors * row.unroll <= registers;
     column.unroll = column.resident ? static_cast<int>(vectors)
                                     : std::max(4 / row.unroll, 1);
+    if (!column.resident && row.unroll == 1)
+      column.unroll /= interleave(frame, column, target);
     // Short rows wait on each sweep's result, so take two together.
     if (column.resident && vectors * row.unroll * 2 <= registers &&
         sizeOf(frame.row) > 1)

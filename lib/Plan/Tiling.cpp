@@ -1,108 +1,12 @@
 // Each engine's tiles, chosen by counting the work that they do, padding
 // included.
 #include "ScheduleCosts.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 
 static int accumulatorBytes(const Frame &frame) {
   return bytesOf(widen(frame.anchors[0]->dtype));
-}
-
-/// Whether each step along the depth moves `factor` by the same distance.
-static bool isStrided(const Node &factor, const Frame &frame) {
-  return factor.kind == Node::Load && factor.conditions.empty() &&
-         factor.indices.empty() && factor.expr.strideOf(frame.depth.variable);
-}
-
-static void chooseRegisterTile(const Frame &frame, const Target &target,
-                               Tiling &tiling) {
-  int64_t m = sizeOf(frame.row), n = sizeOf(frame.column);
-  tiling.lanes = powerOfTwo(
-      n, 1, target.vectorBytes / std::max(accumulatorBytes(frame), 4));
-  double least = HUGE_VAL;
-  for (int vectors = 1; vectors <= 6; ++vectors) {
-    // Each row may need a pointer of its own.
-    int most = std::min((target.vectorRegisters - vectors - 1) / vectors,
-                        frame.row.extent.isConstant() ? 12 : 8);
-    for (int rows = 1; rows <= most; ++rows) {
-      // Cycles for one step: two products or two loads each, or their latency.
-      double products = rows * vectors, loads = rows + vectors;
-      double cycles =
-          std::max({products / 2, loads / 2, 4.0}) + (loads + vectors) / 16;
-      double cost =
-          cycles * static_cast<double>(divideUp(m, rows)) *
-          static_cast<double>(divideUp(n, int64_t{vectors} * tiling.lanes));
-      if (cost < least)
-        std::tie(least, tiling.rows, tiling.columns) =
-            std::tuple(cost, rows, vectors * tiling.lanes);
-    }
-  }
-}
-
-/// The length of the equal parts, in whole `unit`s, that cut `size` to at most
-/// about `most`.
-static int64_t evenPart(int64_t size, int64_t most, int64_t unit) {
-  return roundUp(
-      divideUp(size, divideUp(size, roundUp(std::max<int64_t>(most, 1), unit))),
-      unit);
-}
-
-static Tiling tileForRegisters(const Frame &frame, const Target &target) {
-  Tiling tiling;
-  chooseRegisterTile(frame, target, tiling);
-  int64_t m = sizeOf(frame.row), n = sizeOf(frame.column),
-          k = sizeOf(frame.depth);
-  int64_t bytes = accumulatorBytes(frame);
-  const Node &left = *frame.rowFactor, &right = *frame.columnFactor;
-  bool converts = left.dtype != widen(frame.anchors[0]->dtype);
-  bool isContiguous =
-      isStrided(right, frame) &&
-      classifyAccess(frame, right.expr, frame.column, tiling.lanes).pattern ==
-          Access::Contiguous;
-  int64_t stride =
-      isContiguous ? right.expr.strideOf(frame.depth.variable)->max() * bytes
-                   : 0;
-  bool isCompact = stride <= 256 || stride * k <= target.localBytes / 4;
-  bool isReused = m > 2 * tiling.rows;
-  tiling.stagesColumns =
-      !isContiguous || (isReused && (converts || !isCompact));
-  tiling.stagesRows =
-      converts || !isStrided(left, frame) ||
-      (left.expr.strideOf(frame.depth.variable)->max() * bytes > 256 &&
-       n > 4 * tiling.columns);
-
-  // With little reuse, memory is best read a few long rows at a time.
-  bool streams = !tiling.stagesColumns && !isCompact;
-  tiling.blockDepth =
-      streams ? std::max(tiling.stagesRows ? tiling.lanes : 1, 8)
-              : evenPart(k, 2048 / bytes, std::max(tiling.lanes, 4));
-  tiling.blockRows = evenPart(
-      m, target.localBytes / 2 / (tiling.blockDepth * bytes), tiling.rows);
-  tiling.blockRows = std::min(tiling.blockRows, evenPart(m, 512, tiling.rows));
-  tiling.blockColumns = evenPart(
-      n, target.localBytes / 4 / (tiling.blockRows * bytes), tiling.columns);
-
-  // Halve blocks until every core can have one, while they are worth a
-  // hand-off.
-  auto groups = [&] {
-    return static_cast<double>(sizeOf(frame.batch)) *
-           static_cast<double>(divideUp(m, tiling.blockRows) *
-                               divideUp(n, tiling.blockColumns));
-  };
-  int64_t narrowest =
-      streams ? 4096 / bytes : tiling.columns * (tiling.stagesRows ? 4 : 1);
-  while (groups() < target.processors &&
-         tiling.blockRows * tiling.blockColumns * k >= 1 << 18) {
-    if (tiling.blockColumns >= 2 * narrowest)
-      tiling.blockColumns =
-          evenPart(n, tiling.blockColumns / tiling.columns / 2 * tiling.columns,
-                   tiling.columns);
-    else if (tiling.blockRows >= (tiling.stagesColumns ? 16 : 8) * tiling.rows)
-      tiling.blockRows = evenPart(m, tiling.blockRows / 2, tiling.rows);
-    else
-      break;
-  }
-  return tiling;
 }
 
 double wavesOf(const Frame &frame, int64_t rows, int64_t columns, int atOnce) {
@@ -136,21 +40,6 @@ static Tiling tileForShared(const Frame &frame, const Target &target) {
       best.blockDepth /= 2;
   }
   return best;
-}
-
-/// Lanes lie along the rows, and four columns are broadcast at a time.
-static Tiling tileStreamForRegisters(const Frame &frame, const Target &target) {
-  int lanes = target.vectorBytes / accumulatorBytes(frame);
-  int64_t vectors = divideUp(sizeOf(frame.row), lanes);
-  int rows = static_cast<int>(
-      evenPart(vectors, target.vectorRegisters < 32 ? 3 : 4, 1) * lanes);
-  return {.rows = rows,
-          .columns = 4,
-          .lanes = lanes,
-          .blockRows = rows,
-          .blockColumns = evenPart(sizeOf(frame.column), 128, 4),
-          .blockDepth = sizeOf(frame.depth),
-          .isStream = true};
 }
 
 std::vector<Tiling> rankTilings(const Frame &frame, const Target &target) {
@@ -198,8 +87,17 @@ bool suitsStream(const Frame &frame, const Target &target) {
   bool hasEnoughRows =
       wavesOf(frame, 64, Expr::limit, 1) * 4 >= target.processors ||
       sizeOf(frame.column) <= 1024;
+  // A CPU's would transpose each channels-last image, in and out.
+  auto convolves = [](const Node *anchor) {
+    return anchor->op()->hasAttr(convolvesAttribute);
+  };
+  // Nor is it worth transposing rows to spare a few stores to the cache.
+  bool isSmallChain = frame.stream.totals.empty() &&
+                      typeOf(frame.anchors[0]->tensor).getByteCount().max() <=
+                          target.localBytes / 32;
   if (!gpu)
-    return hasEnoughRows &&
+    return hasEnoughRows && !isSmallChain &&
+           llvm::none_of(frame.anchors, convolves) &&
            sizeOf(frame.row) * bytesOf(dtype) * 4 >= target.vectorBytes * 3;
   return hasEnoughRows && suitsWarpgroups(frame, target) &&
          !tileForWarpgroups(frame, target).empty();

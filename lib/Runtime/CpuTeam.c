@@ -109,8 +109,14 @@ static bool claim(share *from, bool front, range *piece) {
   return true;
 }
 
+/* A thread's scratch memory, ready for a launch. */
+static void *fresh_scratch(const kiln_team *team, unsigned self) {
+  return memset(team->scratch + self * team->scratch_stride, 0,
+                sizeof(uint64_t));
+}
+
 static void take_part(kiln_team *team, unsigned self, unsigned present) {
-  void *scratch = team->scratch + self * team->scratch_stride;
+  void *scratch = fresh_scratch(team, self);
   uint64_t done = 0;
   for (unsigned i = 0; i < present; ++i) {
     share *from = &team->shares[(self + i) % present];
@@ -185,8 +191,9 @@ static kiln_status launch(void *user, uint64_t index, uint64_t groups,
   kiln_cpu_kernel *kernel =
       (kiln_cpu_kernel *)(uintptr_t)team->context->module->kernels[index].code;
   if (groups <= 1 || team->threads == 1) {
+    void *scratch = fresh_scratch(team, 0);
     for (uint64_t group = 0; group < groups; ++group)
-      kernel(slots, group, team->scratch);
+      kernel(slots, group, scratch);
     return KILN_OK;
   }
   if (!team->present) {
@@ -225,7 +232,7 @@ kiln_status kiln_team_create(kiln_context *context, int threads,
     threads = (int)kiln_min((uint64_t)omp_get_max_threads(),
                             kiln_min(kiln_cpu_quota(), MAX_THREADS));
 
-  uint64_t stride = 0;
+  uint64_t stride = sizeof(uint64_t);
   for (uint64_t i = 0; i < context->module->kernel_count; ++i)
     stride = kiln_max(stride, context->module->kernels[i].shared_bytes);
   stride = kiln_round_up(stride, APART);

@@ -2,8 +2,10 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Alignment.h"
+#include "llvm/Support/Process.h"
 
 #include <cstring>
+#include <sys/mman.h>
 
 namespace kiln {
 
@@ -53,7 +55,17 @@ Expected<Tensor> MappedFile::makeTensor(DType dtype, ArrayRef<int64_t> shape,
   for (int64_t extent : shape)
     if (extent < 0 || llvm::MulOverflow(volume, extent ? extent : 1, volume))
       return complain("the shape of {0} is too large", what);
-  Tensor mapped(dtype, shape, {buffer, const_cast<char *>(bytes.data())});
+  // Pages that no tensor needs any more stop counting as the process's memory.
+  auto release = [file = buffer, size = bytes.size()](char *first) {
+    size_t page = llvm::sys::Process::getPageSizeEstimate();
+    size_t skipped = llvm::offsetToAlignedAddr(first, llvm::Align(page));
+    if (file->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap &&
+        !std::less<const char *>()(first, file->getBufferStart()) &&
+        std::less<const char *>()(first, file->getBufferEnd()) &&
+        skipped < size)
+      madvise(first + skipped, (size - skipped) / page * page, MADV_DONTNEED);
+  };
+  Tensor mapped(dtype, shape, {const_cast<char *>(bytes.data()), release});
   if (size_t needed = mapped.bytes().size(); needed != bytes.size())
     return complain("{0} is {1}: {2} takes {3} bytes, but there are {4}", what,
                     needed > bytes.size() ? "truncated" : "too long",

@@ -103,6 +103,13 @@ struct ViewOperands {
   bool fillsZeros = true;
 };
 
+/// In a fast convolution each input meets other taps than its own, in terms
+/// that cancel but are rounded first. Along an axis, the input under tap `i`
+/// meets tap `j` at most `tapMixing[i][j]` times over.
+constexpr int tapMixing[3][3] = {{1, 1, 2}, {1, 1, 1}, {2, 1, 1}};
+/// All those terms of a pixel, against the nine of a plain sum.
+constexpr double fastConvolutionMass = 64.0 / 9;
+
 /// Whether the analysis has a rule that carries errors through `op`.
 bool isModelled(Operation *op);
 

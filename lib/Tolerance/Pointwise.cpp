@@ -5,6 +5,7 @@
 
 #include "Arithmetic.h"
 #include "Relations.h"
+#include "kiln/Analysis/Windows.h"
 #include "kiln/Tensor/Elements.h"
 #include "kiln/Tensor/Strided.h"
 
@@ -123,6 +124,21 @@ private:
   double largest;
 };
 
+/// The magnitude that the input under each tap of these 3 x 3 filters meets.
+Tensor mixTaps(const Tensor &filters) {
+  Tensor mixed(filters.dtype(), filters.shape());
+  forEachRun(filters.size(), 9, [&](int64_t first, int64_t) {
+    for (int own = 0; own < 9; ++own) {
+      double sum = 0;
+      for (int tap = 0; tap < 9; ++tap)
+        sum += tapMixing[own / 3][tap / 3] * tapMixing[own % 3][tap % 3] *
+               filters.get(first + tap);
+      mixed.set(first + own, sum);
+    }
+  });
+  return mixed;
+}
+
 /// Bounds one op that is not elementwise.
 struct TensorBounder {
   Operation *op;
@@ -230,6 +246,8 @@ struct TensorBounder {
         return (std::isfinite(x.value) ? std::abs(x.value) : 0) +
                times(share, x.slack);
       }));
+    if (isFastConvolution(op))
+      magnitudes[1] = mixTaps(magnitudes[1]);
     return rerun(magnitudes);
   }
 

@@ -2,6 +2,7 @@
 
 #include "Curves.h"
 #include "Relations.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln::tolerance {
 namespace {
@@ -433,6 +434,12 @@ private:
     if (order.underflow > 0 && range.leastMagnitude() > 0)
       range = (range + Interval{-order.underflow, order.underflow}) &
               (range.low > 0 ? Interval{0, INFINITY} : Interval{-INFINITY, 0});
+    if (isFastConvolution(op)) {
+      double lost = times(order.growth * fastConvolutionMass * count.high,
+                          each.magnitude());
+      before = {before.abs + lost, before.rel};
+      range = range + Interval{-lost, lost};
+    }
     if (sumsShiftedExponentials(op))
       range = range & Interval{scale.low * (1 - 0x1p-7), INFINITY};
     sum.values.range = order.rounding(range);

@@ -3,6 +3,7 @@
 // algebra finds the new strides. The copy fuses into the factor's producer, or
 // is made at compile time if the factor is a weight.
 #include "Images.h"
+#include "Panels.h"
 #include "Pieces.h"
 #include "Streams.h"
 #include "kiln/Analysis/Access.h"
@@ -12,18 +13,6 @@
 #include "kiln/Transforms/Passes.h"
 
 namespace kiln {
-
-/// [batch, panel, depth, width]: the order in which register tiles read.
-static Value packPanels(ViewBuilder &b, Value x, int width) {
-  Shape shape = shapeOf(x);
-  Expr panels = ceilDiv(shape[1], width);
-  x = b.reshape(b.padTo(x, 1, panels * width),
-                {shape[0], panels, width, shape[2]});
-  x = b.transpose(MaterializeOp::create(b, b.transpose(x, {0, 1, 3, 2})),
-                  {0, 1, 3, 2});
-  return b.cutTo(b.reshape(x, {shape[0], panels * width, shape[2]}), 1,
-                 shape[1]);
-}
 
 static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
                                  bool isKnown) {
@@ -51,12 +40,20 @@ static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
                                : storeAs(b, factor, layout));
 }
 
-static void packForRegisters(DotGeneralOp dot, int width) {
-  ViewBuilder b(dot);
-  std::array<Axes, 3> groups = groupAxesOf(dot, 1);
-  dot.getBMutable().assign(
-      b.unflatten(packPanels(b, b.flatten(dot.getB(), groups), width), groups,
-                  shapeOf(dot.getB())));
+static void layOutForRegisters(Operation *op, const Frame &frame,
+                               const Target &target, bool isKnown) {
+  std::array<Axes, 3> groups{Axes(), {0}, {1, 2, 3}};
+  if (auto dot = dyn_cast<DotGeneralOp>(op);
+      dot && (isKnown || dot->hasAttr(convolvesAttribute)))
+    groups = groupAxesOf(dot, 1);
+  else if (!isFastConvolution(op))
+    return;
+  // Filters that are packed in each call keep the order of their taps.
+  if (!isKnown)
+    llvm::sort(groups[2]);
+  ViewBuilder b(op);
+  op->setOperand(1, packPanels(b, op->getOperand(1), groups,
+                               foreseeTiling(frame, target).columns));
 }
 
 void layOutVectorWeights(ProgramOp program) {
@@ -91,9 +88,9 @@ void chooseLayouts(ProgramOp program, const Target &target) {
     auto dot = dyn_cast<DotGeneralOp>(op);
     if (!suitsWarpgroups(*frame, target) &&
         !(suitsSubgroups(*frame, target) && isHalf(frame->rowFactor->dtype))) {
-      if (dot && !target.isThreaded() && known.contains(dot.getB()) &&
-          !streams.contains(op))
-        packForRegisters(dot, foreseeTiling(*frame, target).columns);
+      if (!target.isThreaded() && !streams.contains(op))
+        layOutForRegisters(op, *frame, target,
+                           known.contains(op->getOperand(1)));
     } else if (!dot) {
       layOutConvolution(cast<ConvOp>(op), *frame);
     } else {

@@ -10,7 +10,7 @@
 #include "Groups.h"
 #include "Streams.h"
 #include "kiln/Analysis/Barriers.h"
-#include "kiln/Plan/Schedule.h"
+#include "kiln/Plan/Registers.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -158,6 +158,8 @@ private:
         findFrame(all.ops, resultsOf(all.roots, positions));
     if (!frame ||
         (frame->kind == Frame::Streaming && !canRunStream(*frame, target)) ||
+        (frame->kind == Frame::Contract && !target.isThreaded() &&
+         storesTransposed(*frame)) ||
         llvm::any_of(all.roots,
                      [&](Value root) { return frame->repeats(root); }))
       return false;

@@ -7,6 +7,7 @@
 
 #include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/Frame.h"
+#include "kiln/Analysis/Static.h"
 #include "kiln/Analysis/Windows.h"
 
 namespace kiln {
@@ -124,7 +125,7 @@ private:
           return groups[use.group].ops.size() >= mostOpsInKernel;
         }))
       return false;
-    if (isa<ViewOp, InPiecesOp>(op))
+    if (isa<ViewOp, InPiecesOp>(op) || op->hasAttr(decodesAttribute))
       return true;
     double repeats = 0;
     for (const Use &use : uses) {

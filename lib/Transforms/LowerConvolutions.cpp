@@ -1,5 +1,6 @@
 // The engines know plain convolutions with one group. This writes the others as
 // those, or as products of matrices.
+#include "ChannelsLast.h"
 #include "Images.h"
 #include "Views.h"
 #include "kiln/Analysis/Grid.h"
@@ -127,12 +128,8 @@ Value viewWindows(ViewBuilder &b, ConvOp conv) {
   return x;
 }
 
-Value asProduct(ConvOp conv, const Target &target) {
+Value asProduct(ConvOp conv, bool channelsLast) {
   auto groups = static_cast<int64_t>(conv.getGroups());
-  // A GPU copies a group's channels as one vector.
-  bool channelsLast = groups > 1 && target.isThreaded();
-  if (channelsLast && conv.getX().getDefiningOp())
-    storeImage(conv.getX());
   ViewBuilder b(conv);
   auto splitGroups = [&](Value x, int64_t axis) {
     Shape shape = shapeOf(x);
@@ -177,9 +174,18 @@ void lowerConvolutions(ProgramOp program, const Target &target) {
         typeOf(conv).getElementCount().min() > 0 &&
         typeOf(conv.getX()).getElementCount().min() > 0)
       replace(conv, Phases(conv).run());
-  for (ConvOp conv : llvm::to_vector(program.getOps<ConvOp>()))
-    if (isBetterAsProduct(conv, target))
-      replace(conv, asProduct(conv, target));
+  if (!target.isThreaded())
+    turnChannelsLast(program, target,
+                     [](ConvOp conv) { return asProduct(conv, true); });
+  for (ConvOp conv : llvm::to_vector(program.getOps<ConvOp>())) {
+    if (!isBetterAsProduct(conv, target))
+      continue;
+    // A GPU copies a group's channels as one vector.
+    bool channelsLast = conv.getGroups() > 1 && target.isThreaded();
+    if (channelsLast && conv.getX().getDefiningOp())
+      storeImage(conv.getX());
+    replace(conv, asProduct(conv, channelsLast));
+  }
 }
 
 } // namespace kiln

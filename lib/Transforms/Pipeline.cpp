@@ -21,6 +21,7 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
     contractFma(program), done("contract-fma");
   sinkBroadcasts(program), done("sink-broadcasts");
   shareFactors(program, target), done("share-factors");
+  keepWeightsNarrow(program, target), done("keep-weights-narrow");
   mergeSiblings(program), done("merge-siblings");
   delayNormalization(program), done("delay-normalization");
   mergeMoments(program, target), done("merge-moments");

@@ -52,6 +52,7 @@ void registerPasses() {
   add<onAnyTarget<contractFma>>("contract-fma");
   add<lowerConvolutions>("lower-convolutions");
   add<shareFactors>("share-factors");
+  add<keepWeightsNarrow>("keep-weights-narrow");
   add<chooseLayouts>("choose-layouts");
   add<onAnyTarget<foldWeights>>("fold-weights");
   add<splitReductions>("split-reductions");

@@ -5,6 +5,10 @@
 
 namespace kiln {
 
+/// On an elementwise op that widens a weight: it is not folded, but computed by
+/// the product that it feeds.
+constexpr llvm::StringLiteral decodesAttribute = "decodes";
+
 /// The values that stored data decides at compile time, and that are not much
 /// larger than that data: weights, tables of constants, and what follows from
 /// them alone.

@@ -28,6 +28,14 @@ struct Slide {
 /// at a time, so that they share their loads.
 bool isStencil(Operation *op);
 
+/// The rewrite that a kiln.conv is marked with if it runs by Winograd's method;
+/// see lib/Codegen/RegisterWinograd.cpp.
+constexpr llvm::StringLiteral fastConvolution = "fast_convolution";
+inline bool isFastConvolution(Operation *op) {
+  auto name = op->getAttrOfType<mlir::StringAttr>("rewrite");
+  return name && name == fastConvolution;
+}
+
 /// On a kiln.dot_general: it stands for a convolution, and its first operand is
 /// a view of the windows.
 constexpr llvm::StringLiteral convolvesAttribute = "convolves";

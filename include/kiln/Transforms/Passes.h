@@ -36,6 +36,9 @@ void lowerConvolutions(ProgramOp program, const Target &target);
 /// Joins the small products of a batch that have a factor in common.
 void shareFactors(ProgramOp program, const Target &target);
 
+/// On a CPU, has a product with few rows convert and scale its own weights.
+void keepWeightsNarrow(ProgramOp program, const Target &target);
+
 /// Joins products of one tensor with several weights.
 void mergeSiblings(ProgramOp program);
 

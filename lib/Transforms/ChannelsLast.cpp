@@ -1,0 +1,298 @@
+// With its lanes along the filters, a convolution reads a channels-last image
+// where it lies, whatever the stride or the image's size. With lanes along the
+// pixels it must copy each window, but needs no particular number of filters.
+//
+// Each convolution takes the cheaper way, counting the transposes around it.
+// An elementwise op or a pool that reads a channels-last image is then turned
+// too: it is rebuilt on the transposed shape, and the inverse transpose moves
+// past it. So whichever values fusion stores, they have that layout.
+#include "ChannelsLast.h"
+
+#include "Views.h"
+#include "kiln/Analysis/Frame.h"
+#include "kiln/Analysis/Static.h"
+#include "kiln/Analysis/Windows.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+namespace kiln {
+namespace {
+
+Axes toChannelsLast(size_t rank) { return joinAxes(otherAxes(rank, {1}), {1}); }
+Axes toPlanes(size_t rank) {
+  return llvm::to_vector<4>(
+      mlir::invertPermutationVector(toChannelsLast(rank)));
+}
+
+double sizeOf(const Expr &extent) { return static_cast<double>(extent.max()); }
+double sizeOf(Value x) { return sizeOf(typeOf(x).getElementCount()); }
+
+/// What an image is a view of.
+struct Origin {
+  explicit Origin(Value x) {
+    if (rankOf(x) < 3 || shapeOf(x)[1] == 1)
+      return;
+    // A chain of views may be as long as the program.
+    int budget = 32;
+    ElementGraph graph([&](Operation *op) {
+      return isa<ViewOp, GeneratorOp>(op) && --budget > 0;
+    });
+    Index index = freshIndex("i", shapeOf(x));
+    const Node *root = graph.get(x, index);
+    for (const Node *node : collectNodes(root))
+      isChannelsLast |=
+          node->kind == Node::Load && node->expr.strideOf(index[1]) == 1;
+    if (isChannelsLast && root->kind == Node::Load &&
+        root->conditions.empty() && root->indices.empty() &&
+        sizeOf(root->tensor) >= sizeOf(x))
+      tensor = root->tensor;
+  }
+
+  bool isChannelsLast = false;
+  /// Null unless the image is a plain channels-last view of one tensor.
+  Value tensor;
+};
+
+bool isPadded(ConvOp conv) {
+  return llvm::any_of(conv.getPadding(),
+                      [](int64_t edge) { return edge != 0; });
+}
+
+class Turner {
+public:
+  Turner(ProgramOp program, const Target &target,
+         function_ref<Value(ConvOp)> asProduct)
+      : program(program), target(target), asProduct(asProduct),
+        known(findStaticValues(program)) {}
+
+  void run() {
+    auto ops = llvm::to_vector(llvm::make_pointer_range(*program.getBody()));
+    for (Operation *op : llvm::reverse(ops))
+      noteDemand(op);
+    for (Operation *op : ops) {
+      if (op->getNumResults() != 1 || !isa<TensorOp>(op))
+        continue;
+      Value result = op->getResult(0);
+      bool follows = llvm::any_of(op->getOperands(),
+                                  [&](Value x) { return turned.contains(x); });
+      if (known.contains(result) || typeOf(result).getElementCount().min() < 1)
+        continue;
+      if (follows && isa<ViewOp>(op))
+        turned.insert(result);
+      Value next;
+      if (auto conv = dyn_cast<ConvOp>(op))
+        next = layOut(conv);
+      else if (follows && isa<ElementwiseOp, ReduceWindowOp>(op))
+        next = turnFollower(op);
+      if (!next)
+        continue;
+      result.replaceAllUsesWith(next);
+      op->erase();
+      wanted.erase(result);
+      turned.insert(next);
+    }
+  }
+
+private:
+  /// Finds the images that a later layer would take channels-last.
+  void noteDemand(Operation *op) {
+    auto transpose = dyn_cast<TransposeOp>(op);
+    if (isa<ConvOp>(op) ||
+        (transpose && rankOf(transpose) > 2 && transpose.getPerm().back() == 1))
+      wanted.insert(op->getOperand(0));
+    else if (isa<ElementwiseOp, ViewOp, ReductionOp>(op) &&
+             !isa<DotGeneralOp>(op) &&
+             (wanted.contains(op->getResult(0)) ||
+              (isAnchor(op) && !isa<ReduceWindowOp>(op))))
+      wanted.insert_range(op->getOperands());
+  }
+
+  static Value turn(ViewBuilder &b, Value x) {
+    Axes order = toChannelsLast(rankOf(x));
+    auto back = x.getDefiningOp<TransposeOp>();
+    if (back && llvm::equal(back.getPerm(), toPlanes(rankOf(x))))
+      return back.getX();
+    return findSplat(x) ? b.reshape(x, takeAxes(shapeOf(x), order))
+                        : b.transpose(x, order);
+  }
+  static Value turnBack(ViewBuilder &b, Value x) {
+    return b.transpose(x, toPlanes(rankOf(x)));
+  }
+  static Value store(ViewBuilder &b, Value x) {
+    return turnBack(b, MaterializeOp::create(b, turn(b, x)));
+  }
+
+  /// Has the first operand of `op` read from memory, channels-last.
+  static void storeInput(Operation *op) {
+    ViewBuilder b(op);
+    Value source = Origin(op->getOperand(0)).tensor;
+    if (!source)
+      return op->setOperand(0, store(b, op->getOperand(0)));
+    Operation *producer = source.getDefiningOp();
+    if (!isa_and_present<ElementwiseOp>(producer) ||
+        isa<MaterializeOp>(producer))
+      return;
+    // Its other users read the same copy.
+    b.setInsertionPointAfter(producer);
+    auto stored = MaterializeOp::create(b, source);
+    source.replaceAllUsesExcept(stored, stored);
+  }
+
+  Value turnFollower(Operation *op) {
+    Value result = op->getResult(0);
+    if (llvm::none_of(op->getOperands(), [&](Value x) {
+          return turned.contains(x) && Origin(x).isChannelsLast;
+        }))
+      return nullptr;
+    auto pool = dyn_cast<ReduceWindowOp>(op);
+    if (pool)
+      storeInput(pool);
+    ViewBuilder b(op);
+    Axes order = toChannelsLast(rankOf(result));
+    auto operands = llvm::map_to_vector(op->getOperands(),
+                                        [&](Value x) { return turn(b, x); });
+    Operation *copy = b.clone(*op);
+    copy->setOperands(operands);
+    copy->getResult(0).setType(
+        typeOf(result).with(takeAxes(shapeOf(result), order)));
+    if (pool)
+      for (StringRef name : {"window", "strides", "padding", "dilation"})
+        if (auto list = op->getAttrOfType<mlir::DenseI64ArrayAttr>(name)) {
+          Axes entries(list.asArrayRef());
+          size_t each = entries.size() / order.size();
+          std::rotate(entries.begin() + each, entries.begin() + 2 * each,
+                      entries.end());
+          copy->setAttr(name, b.getDenseI64ArrayAttr(entries));
+        }
+    return turnBack(b, copy->getResult(0));
+  }
+
+  /// Cycles, on a core that adds two vectors of products in each.
+  struct Costs {
+    double planes, channels, fast = HUGE_VAL;
+  };
+
+  Costs estimate(ConvOp conv) {
+    Value x = conv.getX(), w = conv.getW();
+    const Shape &shape = shapeOf(conv);
+    double lanes =
+        target.vectorBytes /
+        static_cast<double>(std::max(bytesOf(widen(dtypeOf(conv))), 4));
+    auto vectors = [&](double count) { return std::ceil(count / lanes); };
+    auto transposing = [&](Value tensor) {
+      return 5 * sizeOf(tensor) / lanes + 200;
+    };
+    auto groups = static_cast<double>(conv.getGroups());
+    double images = sizeOf(shape[0]), filters = sizeOf(shape[1]),
+           pixels = sizeOf(product(ArrayRef(shape).drop_front(2))),
+           depth = sizeOf(product(conv.getReducedShape()));
+    bool isStrided = !conv.getStrides().empty() && conv.getStrides().back() > 1;
+    bool isMatrix =
+        findMatrixRoles(conv) || (isAnchor(conv) && filters > groups);
+
+    Costs costs;
+    if (isMatrix) {
+      costs.planes =
+          images * vectors(pixels) * depth *
+          (filters / 2 + groups * (isStrided || groups > 1 ? 24 : 4));
+      costs.channels = images * pixels * depth * groups *
+                       std::max(vectors(filters / groups) / 2, 0.7);
+    } else {
+      double width = sizeOf(shape.back());
+      costs.planes = images * filters * pixels / width * vectors(width) *
+                     depth * (isStrided ? 4 : 2);
+      costs.channels =
+          images * pixels * vectors(filters) * depth *
+          (groups > 1 && shapeOf(x)[1].max() * filters != groups * groups ? 3
+                                                                          : 1);
+    }
+    Origin origin(x);
+    double around = (origin.tensor ? 0 : transposing(x)) +
+                    (wanted.contains(conv) ? 0 : transposing(conv)) +
+                    (known.contains(w) ? 0 : transposing(w));
+    costs.planes += (origin.isChannelsLast ? transposing(x) : 0) +
+                    (wanted.contains(conv) ? transposing(conv) : 0);
+    costs.channels += around;
+    if (canBeFast(conv)) {
+      double channels = depth / 9, tiles = images *
+                                           std::ceil(sizeOf(shape[2]) / 2) *
+                                           std::ceil(sizeOf(shape[3]) / 2);
+      double transform = 48, shared = std::min(tiles, 64.0);
+      costs.fast =
+          around +
+          tiles * (channels * vectors(filters) * (9 + transform / shared) +
+                   transform * (vectors(channels) + 2 * vectors(filters)));
+    }
+    return costs;
+  }
+
+  /// From 8 channels on, its error is within that of a plain sum.
+  bool canBeFast(ConvOp conv) const {
+    const Shape &w = shapeOf(conv.getW());
+    auto isOne = [](int64_t entry) { return entry == 1; };
+    return belongsTo(dtypeOf(conv), Float) && target.ieeeArithmetic &&
+           conv.getGroups() == 1 && w.size() == 4 && w[2] == 3 && w[3] == 3 &&
+           w[0].isConstant() && w[1].isConstant() && w[1].max() >= 8 &&
+           w[1].max() <= 4096 && findMatrixRoles(conv) &&
+           llvm::all_of(conv.getStrides(), isOne) &&
+           llvm::all_of(conv.getDilation(), isOne);
+  }
+
+  Value layOut(ConvOp conv) {
+    ViewBuilder b(conv);
+    Value x = conv.getX(), w = conv.getW();
+    // With one pixel, both layouts are the same.
+    if (conv.getTransposed() || typeOf(x).getElementCount().min() < 1 ||
+        typeOf(conv).getElementCount() == shapeOf(conv)[1])
+      return nullptr;
+    Costs costs = estimate(conv);
+    bool isProduct =
+        isAnchor(conv) &&
+        shapeOf(conv)[1].max() > static_cast<int64_t>(conv.getGroups());
+    if (costs.planes < std::min(costs.channels, costs.fast) ||
+        (isAnchor(conv) && !isProduct && conv.getGroups() == 1)) {
+      if (Origin(x).isChannelsLast)
+        conv.getXMutable().assign(MaterializeOp::create(b, x));
+      return nullptr;
+    }
+
+    if (costs.fast < costs.channels) {
+      markRewrite(conv, fastConvolution);
+    } else if (!isProduct) {
+      Axes order = joinAxes(otherAxes(rankOf(w), {0}), {0});
+      conv.getWMutable().assign(
+          b.transpose(MaterializeOp::create(b, b.transpose(w, order)),
+                      mlir::invertPermutationVector(order)));
+    } else if (isPadded(conv)) {
+      // Windows then need no conditions.
+      Shape low(rankOf(x), 0), high = low;
+      for (size_t axis = 2; axis < low.size(); ++axis) {
+        low[axis] = Slide::of(conv, axis - 2).low;
+        high[axis] = Slide::of(conv, axis - 2).high;
+      }
+      conv.getXMutable().assign(
+          PadOp::create(b, x, Value(), low, high, Axes()));
+      conv.setPadding({});
+    }
+    storeInput(conv);
+    return store(b, isProduct && !isFastConvolution(conv)
+                        ? asProduct(conv)
+                        : b.clone(*conv)->getResult(0));
+  }
+
+  ProgramOp program;
+  const Target &target;
+  function_ref<Value(ConvOp)> asProduct;
+  llvm::DenseSet<Value> known, wanted;
+  /// What this pass has made channels-last, and views of that.
+  llvm::DenseSet<Value> turned;
+};
+
+} // namespace
+
+void turnChannelsLast(ProgramOp program, const Target &target,
+                      function_ref<Value(ConvOp)> asProduct) {
+  if (!program.getOps<ConvOp>().empty())
+    Turner(program, target, asProduct).run();
+}
+
+} // namespace kiln
