@@ -133,7 +133,6 @@ static void hoistConstants(onnx::GraphProto &graph) {
 
 ONNXModel::ONNXModel(StringRef path)
     : path(path), file(orFail(MappedFile::open(path))) {
-  google::protobuf::LogSilencer silence;
   auto readInitializer = [&](StringRef bytes) {
     TensorProto *tensor = proto.mutable_graph()->add_initializer();
     splitFields(bytes, TensorProto::kRawDataFieldNumber, tensor,
