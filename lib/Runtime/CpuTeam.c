@@ -19,7 +19,14 @@
 
 #ifdef _OPENMP
 #include <omp.h>
+#include <pthread.h>
 #define PARALLEL_REGION _Pragma("omp parallel num_threads(team->threads)")
+
+/* A forked child would wait for ever for its parent's idle threads. */
+static void end_idle_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+__attribute__((constructor)) static void prepare_for_fork(void) {
+  pthread_atfork(end_idle_threads, NULL, NULL);
+}
 #else
 #define PARALLEL_REGION
 static int omp_get_max_threads(void) { return 1; }

@@ -1,4 +1,6 @@
 import concurrent.futures
+import os
+import signal
 import subprocess
 import sys
 
@@ -126,3 +128,15 @@ def test_an_alias_is_updated_in_place(accumulate, name):
 def test_an_alias_must_be_writable(accumulate):
     with pytest.raises(ValueError, match="output 1 overwrites an input that is read-only"):
         accumulate(B, np.broadcast_to(B * 2, [3]))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_has_threads_of_its_own():
+    negate = kiln.compile(text="input x: f32[2**20]\noutput y = -x", threads=2)
+    x = np.ones(2**20, np.float32)
+    negate(x)
+    if (child := os.fork()) == 0:
+        signal.alarm(20)
+        os._exit(int(negate(x).max() != -1))
+    assert os.waitpid(child, 0)[1] == 0
+    assert negate(x).max() == -1
