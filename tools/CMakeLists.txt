@@ -1,5 +1,5 @@
 add_subdirectory(kiln)
-add_subdirectory(kiln-opt)
 if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(kiln-opt)
   add_subdirectory(python)
 endif()
