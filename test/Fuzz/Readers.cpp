@@ -3,10 +3,9 @@
 #include "kiln/Frontend/Frontend.h"
 #include "kiln/Tensor/Files.h"
 #include "mlir/IR/Verifier.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/xxhash.h"
-
-#include <sys/mman.h>
-#include <unistd.h>
 
 using namespace kiln;
 
@@ -17,13 +16,14 @@ static void require(bool holds, const llvm::Twine &complaint) {
     llvm::report_fatal_error(complaint);
 }
 
-/// The tensors' readers take a path.
-static std::string pathOf(StringRef bytes) {
-  static const int file = memfd_create("input", 0);
-  require(ftruncate(file, 0) == 0 &&
-              pwrite(file, bytes.data(), bytes.size(), 0) == std::ssize(bytes),
+/// Models and tensors are read from their files.
+static std::string store(StringRef bytes) {
+  llvm::SmallString<128> path;
+  int file = -1;
+  require(!llvm::sys::fs::createTemporaryFile("kiln-fuzz", reader, file, path),
           "cannot store the input");
-  return format("/proc/self/fd/{0}", file);
+  llvm::raw_fd_ostream(file, /*shouldClose=*/true) << bytes;
+  return std::string(path);
 }
 
 /// Hashing reads every byte, under the sanitizer's eye.
@@ -45,13 +45,12 @@ template <typename T> static void touchIfRead(Expected<T> result) {
 
 /// A reader gives a valid program or an error, and never both.
 static mlir::OwningOpRef<ProgramOp> read(MLIRContext &context, StringRef text,
-                                         StringRef extension,
-                                         std::string &error) {
+                                         StringRef name, std::string &error) {
   mlir::ScopedDiagnosticHandler keep(
       &context, [&](mlir::Diagnostic &said) { error += said.str(); });
   llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(text, "input." + extension), {});
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(text, name),
+                             {});
   mlir::OwningOpRef<ProgramOp> program = readProgram(sources, context, {});
   require(program ? succeeded(mlir::verify(*program)) : !error.empty(),
           "an invalid program, or a refusal with no message: " + error);
@@ -59,19 +58,19 @@ static mlir::OwningOpRef<ProgramOp> read(MLIRContext &context, StringRef text,
 }
 
 /// What is read can be written in both formats, and read again.
-static void readAndWrite(StringRef text) {
+static void readAndWrite(StringRef text, StringRef path) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   context.loadDialect<KilnDialect>();
   std::string error;
-  mlir::OwningOpRef<ProgramOp> program = read(context, text, reader, error);
+  mlir::OwningOpRef<ProgramOp> program = read(context, text, path, error);
   if (!program)
     return;
-  for (auto [extension, write] :
-       {std::pair{"kiln", &writeText}, {"json", &writeJSON}}) {
+  for (auto [name, write] :
+       {std::pair{"written.kiln", &writeText}, {"written.json", &writeJSON}}) {
     std::string written;
     llvm::raw_string_ostream os(written);
     write(*program, os);
-    bool isRead = static_cast<bool>(read(context, written, extension, error));
+    bool isRead = static_cast<bool>(read(context, written, name, error));
     require(isRead, "cannot read back what was written: " + error);
   }
 }
@@ -87,15 +86,17 @@ extern "C" int LLVMFuzzerInitialize(const int *count, char ***arguments) {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   StringRef bytes(reinterpret_cast<const char *>(data), size);
+  std::string path = store(bytes);
+  llvm::FileRemover remover(path);
   if (reader == "npy") {
-    touchIfRead(readNpy(pathOf(bytes)));
+    touchIfRead(readNpy(path));
   } else if (reader == "safetensors") {
-    touchIfRead(readSafetensors(pathOf(bytes)));
+    touchIfRead(readSafetensors(path));
   } else {
-    readAndWrite(bytes);
+    readAndWrite(bytes, path);
     std::set<std::string> dataFiles;
     if (reader == "onnx")
-      touchIfRead(readONNXWeights(pathOf(bytes), dataFiles));
+      touchIfRead(readONNXWeights(path, dataFiles));
   }
   return 0;
 }
