@@ -56,6 +56,7 @@ class Trial:
 
     def __init__(self, row: Row, kiln: Path, target: str, folder: Path) -> None:
         self.kiln, self.folder = kiln, folder
+        self.compiled = folder / "compiled" / target.partition(":")[0]
         self.device = "cpu" if target.startswith("cpu") else "cuda"
         model = make_model(row.model, Variant())
         self.output = model.outputs[0]
@@ -94,7 +95,7 @@ class Trial:
     def time_kiln(self) -> Timed:
         results = self.folder / "results"
         flags = ["--input", self.folder / "inputs.safetensors", "--output-dir", results]
-        report = json.loads(self._kiln("bench", self.folder / "compiled", "--json", *flags))
+        report = json.loads(self._kiln("bench", self.compiled, "--json", *flags))
         outputs = [load_npy(results / f"{self.output}.npy")]
         return Timed(report["median_us"], outputs, kernels=report["kernels"])
 
