@@ -7,11 +7,25 @@ constexpr int64_t longestInlineReduction = 12;
 /// Each costs registers, and shared memory on a GPU.
 constexpr size_t mostAnchors = 6;
 
+/// Large matrices gain from tiles even if their depth is short.
+static bool hasLongSides(Operation *op) {
+  auto dot = dyn_cast<DotGeneralOp>(op);
+  auto isLong = [](Value x, ArrayRef<int64_t> batch, ArrayRef<int64_t> depth) {
+    return product(dropAxes(shapeOf(x), joinAxes(batch, depth))).max() >= 128;
+  };
+  return dot &&
+         isLong(dot.getA(), dot.getLhsBatchDims(),
+                dot.getLhsContractingDims()) &&
+         isLong(dot.getB(), dot.getRhsBatchDims(), dot.getRhsContractingDims());
+}
+
 bool isAnchor(Operation *op) {
   auto reduction = dyn_cast<ReductionOp>(op);
-  return reduction &&
-         product(reduction.getReducedShape()).max() > longestInlineReduction &&
-         typeOf(op->getResult(0)).getElementCount() != 0 && !isStencil(op);
+  if (!reduction || typeOf(op->getResult(0)).getElementCount() == 0)
+    return false;
+  int64_t terms = product(reduction.getReducedShape()).max();
+  return terms > longestInlineReduction ? !isStencil(op)
+                                        : terms >= 8 && hasLongSides(op);
 }
 
 std::optional<AxisRoles> findMatrixRoles(Operation *op) {

@@ -1,4 +1,5 @@
 #include "Skeletons.h"
+#include "kiln/Analysis/Transposes.h"
 
 #include <numeric>
 
@@ -23,7 +24,65 @@ static void forEachRound(Indices &indices, const Walk &walk, bool movesBack,
   });
 }
 
+/// A workgroup loads a tile along its rows into shared memory, and computes and
+/// stores it along its columns.
+static Launch emitStagedMap(Evaluator &evaluator, const Schedule &schedule) {
+  const Frame &frame = evaluator.frame;
+  Indices &indices = evaluator.indices;
+  int64_t rows = schedule.row.span, columns = schedule.column.span;
+  int64_t area = rows * columns, pitch = columns | 1;
+  Launch launch{.threads = schedule.column.threads};
+  Index block = locateOwnBlock(
+      evaluator, {.blockRows = rows, .blockColumns = columns}, launch);
+  Expr thread = indices.name(evaluator.e.threadId(), launch.threads);
+  auto pointAt = [&](const Expr &row, const Expr &column) {
+    return Point()
+        .with(frame.batch, {block[0], true})
+        .with(frame.row, {block[1] + row})
+        .with(frame.column, {block[2] + column});
+  };
+
+  SmallVector<std::pair<const Node *, Array>> tiles;
+  SmallVector<std::tuple<Array, Expr, Val>> loaded;
+  for (const Node *load : findLoadsAlongRows(frame)) {
+    Prim type = registerTypeOf(load->dtype);
+    Array tile = evaluator.buffers.allocate(
+        bitsOf(type) < 32 ? Prim::I32 : type, rows * pitch);
+    tiles.emplace_back(load, tile);
+    for (int64_t first = 0; first < area; first += launch.threads) {
+      Index at = delinearize(mod(thread + first, area), {columns, rows});
+      loaded.emplace_back(tile, at[1] * pitch + at[0],
+                          evaluator.get(load, pointAt(at[1], at[0])));
+    }
+  }
+  for (const auto &[tile, offset, value] : loaded)
+    evaluator.buffers.store(tile, offset, 1, convert(value, tile.type));
+  evaluator.e.barrier();
+
+  auto finish = [&](int64_t begin, int64_t end) {
+    Points points;
+    for (int64_t first = begin; first < end; first += launch.threads) {
+      Index at = delinearize(mod(thread + first, area), {rows, columns});
+      points.push_back(pointAt(at[0], at[1]));
+      for (const auto &[load, tile] : tiles)
+        evaluator.define(
+            load, points.back(),
+            convert(evaluator.buffers.load(tile, at[0] * pitch + at[1], 1),
+                    registerTypeOf(load->dtype)));
+    }
+    evaluator.store(frame.stores, points);
+  };
+  int64_t rest = area % launch.threads;
+  finish(0, area - rest);
+  if (rest > 0)
+    evaluator.e.ifThen(indices.emit(thread) < rest,
+                       [&] { finish(area - rest, area); });
+  return launch;
+}
+
 Launch emitMap(Evaluator &evaluator, const Schedule &schedule) {
+  if (schedule.rowsAreFast)
+    return emitStagedMap(evaluator, schedule);
   const Frame &frame = evaluator.frame;
   Indices &indices = evaluator.indices;
   Launch launch;

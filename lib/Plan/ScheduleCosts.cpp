@@ -63,6 +63,33 @@ static int countDivisions(const Expr &expr, const Expr &variable) {
   }));
 }
 
+/// What a GPU's threads pay when each accesses one element: 1 if neighbours are
+/// next to each other, and up to 8 as they lie apart. The first few stand for
+/// all.
+static double sampleSpread(const Frame &frame, const Expr &offset,
+                           const Axis &along) {
+  bool followsData = false;
+  auto offsetAt = [&](int64_t place) {
+    return offset
+        .substitute([&](const Expr &variable) -> std::optional<Expr> {
+          const Node *data = frame.graph.dataOf(variable);
+          followsData |= data && data->uses(along.variable);
+          return variable == along.variable             ? place
+                 : variable.asAtom()->kind == Atom::Dim ? variable.max()
+                                                        : 0;
+        })
+        .constant();
+  };
+  int64_t steps = std::min<int64_t>(sizeOf(along) - 1, 16), total = 0;
+  for (int64_t step = 0, last = offsetAt(0); step < steps; ++step) {
+    int64_t before = std::exchange(last, offsetAt(step + 1));
+    total += std::clamp<int64_t>(std::abs(last - before), 1, 8);
+  }
+  return followsData || steps == 0
+             ? 8
+             : static_cast<double>(total) / static_cast<double>(steps);
+}
+
 /// What one vector's access at `offset` costs.
 static double costOfAccess(const Frame &frame, const Expr &offset, bool isStore,
                            const Axis &along, int lanes, const Axis &across,
@@ -78,7 +105,7 @@ static double costOfAccess(const Frame &frame, const Expr &offset, bool isStore,
   if (access.pattern != Access::Scattered)
     return divisions / 2 + (gpu && !access.aligned ? 1.5 * lanes - 0.5 : 1);
   if (lanes == 1)
-    return divisions / 2 + (gpu ? 8 : 1);
+    return divisions / 2 + (gpu ? sampleSpread(frame, offset, along) : 1);
 
   Expr spread = offset.substitute(
       along.variable, neighbourOn(along, lanes, laneVariable(lanes)));

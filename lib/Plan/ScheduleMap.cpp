@@ -7,10 +7,13 @@
 //    it transposes in registers.
 // 3. The last axis is too short for lanes, so it is the row, and a thread takes
 //    all of it.
+// 4. On a GPU, a workgroup transposes a tile in shared memory, which needs no
+//    alignment.
 //
 // In a stencil the column is the last axis, and a thread takes neighbours along
 // the one before it.
 #include "ScheduleCosts.h"
+#include "kiln/Analysis/Transposes.h"
 #include "kiln/Analysis/Windows.h"
 
 namespace kiln {
@@ -47,10 +50,17 @@ public:
       return {schedule};
     }
     std::vector<Schedule> schedules;
-    for (int held : {8, 4, 16}) {
+    // Short, scattered runs go best a few at a time.
+    bool isShort = best.lanes == 1 && sizeOf(frame->column) <= 8;
+    for (int held : {isShort ? 4 : 8, isShort ? 8 : 4, 16}) {
       Schedule &next = schedules.emplace_back(schedule);
       spreadOverThreads(*frame, held, next.row, next.column);
     }
+    if (std::optional<Schedule> staged = stageTiles())
+      schedules.insert(best.cost > 3 + arithmeticOf(flat) / 16.0
+                           ? schedules.begin()
+                           : schedules.end(),
+                       *staged);
     return schedules;
   }
 
@@ -119,6 +129,8 @@ private:
 
   void consider(const AxisRoles &roles, int rowUnroll) {
     std::unique_ptr<Frame> frame = findFrame(blueprint, &roles);
+    if (sizeOf(frame->column) == 1 && best.cost < HUGE_VAL)
+      return;
     int widest = widestLanes(*frame, frame->column, target);
     for (int width = widest; width >= (target.isThreaded() ? 1 : widest);
          width /= 2) {
@@ -191,6 +203,50 @@ private:
     Axes rows(row.rbegin(), row.rend());
     consider({otherAxes(first, rows), rows, axesFrom(first, rank)},
              static_cast<int>(unroll));
+  }
+
+  std::optional<Schedule> stageTiles() const {
+    SmallVector<int64_t> strides = findScatteredStrides();
+    auto lengthOf = [&](const Axes &axes) {
+      return product(takeAxes(shape, axes)).max();
+    };
+    auto fastest = llvm::find(strides, 1) - strides.begin();
+    Axes column, row;
+    for (int64_t axis = rank - 1; axis > fastest && lengthOf(column) < 256;
+         --axis)
+      column.insert(column.begin(), axis);
+    if (strides.empty() || lengthOf(column) == 1)
+      return std::nullopt;
+    for (int64_t axis = fastest; axis < column.front() && lengthOf(row) < 256;
+         axis = llvm::find(strides, lengthOf(row)) - strides.begin())
+      row.insert(row.begin(), axis);
+    Schedule schedule{.roles =
+                          AxisRoles{otherAxes(rank, joinAxes(row, column)), row,
+                                    column},
+                      .rowsAreFast = true};
+
+    std::unique_ptr<Frame> frame = findFrame(blueprint, &*schedule.roles);
+    int64_t bytes = 0;
+    for (const Node *load : findLoadsAlongRows(*frame))
+      bytes += std::max(bytesOf(load->dtype), 4);
+    if (bytes == 0)
+      return std::nullopt;
+    // Padding adds at most half to a tile.
+    int64_t area = std::min<int64_t>(
+        powerOfTwo(sizeOf(flat.column) / target.processors / 8, 1024, 4096),
+        std::bit_floor<uint64_t>(std::min<int64_t>(target.localBytes, 32 << 10) *
+                                 2 / 3 / bytes));
+    int64_t &rows = schedule.row.span, &columns = schedule.column.span;
+    auto sideOf = [&](const Axis &axis, int64_t other) {
+      auto most = static_cast<int64_t>(std::bit_floor<uint64_t>(area / other));
+      return std::min(sizeOf(axis), most);
+    };
+    rows = sideOf(frame->row, area < 4096 ? 32 : 64);
+    columns = sideOf(frame->column, std::max<int64_t>(rows, 1));
+    rows = sideOf(frame->row, std::max<int64_t>(columns, 1));
+    schedule.column.threads = rows * columns > 1024 ? 256 : 128;
+    return rows * columns >= 256 && columns > 1 ? std::optional(schedule)
+                                                : std::nullopt;
   }
 
   void considerShortRow() {

@@ -162,6 +162,36 @@ bool isBetterAsProduct(ConvOp conv, const Target &target) {
          belongsTo(dtypeOf(conv), Float);
 }
 
+/// The greatest in a large window is the greatest of those of its lines.
+void separate(ReduceWindowOp pool) {
+  ViewBuilder b(pool);
+  Value x = pool.getX();
+  for (auto [axis, length] : llvm::enumerate(pool.getWindow())) {
+    Axes window(rankOf(x), 1), strides = window, dilation = window;
+    Axes padding(2 * window.size(), 0);
+    Slide slide = Slide::of(pool, axis);
+    window[axis] = length;
+    strides[axis] = slide.stride;
+    dilation[axis] = slide.dilation;
+    padding[2 * axis] = slide.low;
+    padding[2 * axis + 1] = slide.high;
+    if (length > 1 || slide.stride > 1 || slide.low != 0 || slide.high != 0)
+      x = ReduceWindowOp::create(b, x, pool.getCombiner(), window, strides,
+                                 padding, dilation);
+  }
+  pool.replaceAllUsesWith(x);
+  pool.erase();
+}
+
+bool isBetterSeparated(ReduceWindowOp pool) {
+  ArrayRef<int64_t> window = pool.getWindow();
+  return llvm::is_contained({Combiner::Max, Combiner::Min},
+                            pool.getCombinerKind()) &&
+         isAnchor(pool) && std::ssize(window) - llvm::count(window, 1) > 1 &&
+         typeOf(pool).getElementCount().max() * 4 >=
+             typeOf(pool.getX()).getElementCount().max();
+}
+
 } // namespace
 
 void lowerConvolutions(ProgramOp program, const Target &target) {
@@ -186,6 +216,9 @@ void lowerConvolutions(ProgramOp program, const Target &target) {
       storeImage(conv.getX());
     replace(conv, asProduct(conv, channelsLast));
   }
+  for (ReduceWindowOp pool : llvm::to_vector(program.getOps<ReduceWindowOp>()))
+    if (isBetterSeparated(pool))
+      separate(pool);
 }
 
 } // namespace kiln

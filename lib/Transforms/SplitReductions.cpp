@@ -37,14 +37,25 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
         std::ceil(sizeOf(frame.row) / static_cast<double>(tiling.blockRows)) *
         std::ceil(sizeOf(frame.column) /
                   static_cast<double>(tiling.blockColumns));
-    double shortest = tiling.engine == Tiling::Shared ? 128 : gpu ? 512 : 2048;
-    parts = tiling.engine == Tiling::Warpgroups
-                ? static_cast<double>(chooseWarpgroupParts(
-                      frame, target, feedsReduce(frame.anchors[0]->tensor, 6)))
-                : std::min(target.processors / groups,
-                           sizeOf(frame.depth) / shortest);
+    double depth = sizeOf(frame.depth);
+    if (tiling.engine == Tiling::Warpgroups) {
+      parts = static_cast<double>(chooseWarpgroupParts(
+          frame, target, feedsReduce(frame.anchors[0]->tensor, 6)));
+    } else if (!gpu) {
+      parts = std::min(target.processors / groups, depth / 2048);
+    } else {
+      // A processor hides its latency with several small workgroups, so long as
+      // the parts take less memory than the factors.
+      auto area = static_cast<double>(tiling.blockRows * tiling.blockColumns);
+      double wanted = target.processors * std::clamp(16384 / area, 1.0, 8.0);
+      double cheap =
+          depth * (1 / sizeOf(frame.row) + 1 / sizeOf(frame.column)) / 8;
+      parts = std::min(std::max(target.processors / groups,
+                                std::min(wanted / groups, cheap)),
+                       depth / (tiling.engine == Tiling::Shared ? 64 : 256));
+    }
     if (gpu)
-      parts = std::max(parts, std::ceil(sizeOf(frame.depth) / longestChain));
+      parts = std::max(parts, std::ceil(depth / longestChain));
     return {static_cast<int64_t>(parts), 64};
   }
   Schedule schedule = scheduleReduce(frame, target);
@@ -81,14 +92,15 @@ Value splitAxis(ViewBuilder &b, Value x, int64_t axis, int64_t length,
   return b.reshape(x, shape);
 }
 
-static Value splitProduct(ViewBuilder &b, DotGeneralOp dot, int64_t length) {
+/// Unless it `pads`, a last, short part is a product of its own.
+static Value splitProduct(ViewBuilder &b, DotGeneralOp dot, int64_t length,
+                          bool pads) {
   auto wide = DTypeAttr::get(b.getContext(), widen(dtypeOf(dot)));
   std::array<Value, 2> factors, rest;
   for (int side : {0, 1}) {
     Value x = b.flatten(dot->getOperand(side), groupAxesOf(dot, side));
-    // Padding would cost a copy, so a last, short part is a product of its own.
     Expr depth = shapeOf(x)[2], whole = depth - mod(depth, length);
-    if (depth.isConstant() && whole != depth) {
+    if (!pads && whole != depth) {
       rest[side] =
           SliceOp::create(b, x, Shape{0, 0, whole}, shapeOf(x), Axes());
       x = b.cutTo(x, 2, whole);
@@ -134,26 +146,55 @@ static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
              : reduce(op->getName(), parts, 1);
 }
 
+/// The first of the best parts has the first of the best terms.
+template <typename Position, typename Extreme>
+static Value splitPosition(ViewBuilder &b, Position op, int64_t length) {
+  Value x = op.getX();
+  x = splitAxis(b, b.flatten(x, groupAround(rankOf(x), op.getAxis())), 1,
+                length, identityOf(op.getCombinerKind(), dtypeOf(x)));
+  Value within = Position::create(b, x, 2);
+  Value best = Position::create(b, Extreme::create(b, x, Axes{2}), 1);
+  Value part = IotaOp::create(b, DType::I64, shapeOf(within), 1);
+  Value isBest = CompareOp::create(
+      b, part, b.repeatAlong(best, {1}, shapeOf(within)), "eq");
+  Value places = AddOp::create(
+      b, within,
+      MulOp::create(b, part, b.filled(part, static_cast<double>(length))));
+  return ReduceMaxOp::create(
+      b, SelectOp::create(b, isBest, places, b.filled(part, 0)), Axes{1});
+}
+
 void splitReductions(ProgramOp program, const Target &target) {
   Streams streams = findStreams(program, target);
   for (ReductionOp op : llvm::to_vector(program.getOps<ReductionOp>())) {
     auto dot = dyn_cast<DotGeneralOp>(*op);
     auto axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes");
     Expr extent = product(op.getReducedShape());
-    if ((!dot && !axes) || !isAnchor(op) || extent.max() < 256 ||
+    if ((!dot && !axes && !isa<ArgMaxOp, ArgMinOp>(op)) || !isAnchor(op) ||
+        extent.max() < 256 ||
         streams.contains(op) || op->getOperand(0).getDefiningOp<InPiecesOp>())
       continue;
-    auto [parts, unit] = countParts(*findFrameWithViews(op), target);
+    std::unique_ptr<Frame> frame = findFrameWithViews(op);
+    auto [parts, unit] = countParts(*frame, target);
     if (parts < 2)
       continue;
     int64_t length = chooseLength(extent, parts, unit);
+    // A CPU would have to copy a padded factor.
+    bool pads = !extent.isConstant() ||
+                (target.isThreaded() &&
+                 !(frame->rowFactor && suitsWarpgroups(*frame, target)));
     // The short part is then far shorter than the others.
-    if (dot && extent.isConstant() && mod(extent, length) != 0)
+    if (dot && !pads && mod(extent, length) != 0)
       length = std::max(extent.max() / parts / unit, int64_t{1}) * unit;
     ViewBuilder b(op);
-    Value result = op->getResult(0);
-    Value split =
-        dot ? splitProduct(b, dot, length) : splitOverAxes(b, op, axes, length);
+    Value result = op->getResult(0), split;
+    if (auto greatest = dyn_cast<ArgMaxOp>(*op))
+      split = splitPosition<ArgMaxOp, ReduceMaxOp>(b, greatest, length);
+    else if (auto least = dyn_cast<ArgMinOp>(*op))
+      split = splitPosition<ArgMinOp, ReduceMinOp>(b, least, length);
+    else
+      split = dot ? splitProduct(b, dot, length, pads)
+                  : splitOverAxes(b, op, axes, length);
     result.replaceAllUsesWith(
         b.reshape(b.convert(split, dtypeOf(result)), shapeOf(result)));
     op->erase();

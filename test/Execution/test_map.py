@@ -73,3 +73,19 @@ def test_a_narrowing_store_of_one_last_lane_leaves_its_neighbour_alone(run):
     x, y = normal("i32", 33, 33), normal("i32", 33, 33, seed=1)
     text = "t = transpose(x, [1, 0]); output narrow = convert(t, to=u16); output z = t / y"
     assert np.array_equal(run(text, x=x, y=y)[0], x.T.astype(np.uint16))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "order"),
+    [
+        ("f32", (131, 203), (1, 0)),
+        ("f16", (3, 701, 13), (0, 2, 1)),
+        ("i8", (2, 57, 19), (0, 2, 1)),
+        ("f64", (2, 21, 5, 15), (0, 2, 3, 1)),
+        ("bf16", (33, 3, 65, 1), (2, 1, 0, 3)),
+    ],
+)
+def test_transposing_odd_extents(run, dtype, shape, order):
+    x, z = normal(dtype, *shape), normal(dtype, *np.take(shape, order), seed=1)
+    y = run(f"output y = maximum(transpose(x, {list(order)}), z)", x=x, z=z)
+    assert np.array_equal(y, np.maximum(x.transpose(order), z))

@@ -77,3 +77,14 @@ def test_softmax_over_rows_that_need_a_cluster(run, length):
     assert_close(
         run("output y = softmax(x)", x=x), e / e.sum(1, keepdims=True, dtype=np.float64), 0.6
     )
+
+
+@pytest.mark.parametrize("op", ["argmax", "argmin"])
+def test_the_first_extreme_of_a_few_very_long_rows(run, op):
+    x = normal("f32", 4, 300001)
+    sign = 1 if op == "argmax" else -1
+    x[0, [77777, 250000]] = 9 * sign
+    x[1, [5, 123456, 299999]] = 9 * sign, np.nan, np.nan
+    x[2] = -np.inf * sign
+    x[3, -1] = 9 * sign
+    assert run(f"output y = {op}(x, axis=1)", x=x).tolist() == [77777, 123456, 0, 300000]

@@ -20,13 +20,18 @@ Outbox::Outbox(Crew &crew, ArrayRef<Store> stores, const Node *sum,
     DType dtype = store.node->dtype;
     std::optional<Grid> grid =
         findGrid(store.offset, dtype, across, evaluator.frame.row);
+    bool fits = bytesOf(dtype) == 2 || bytesOf(dtype) == 4;
+    Access pair = classifyAccess(evaluator.frame, store.offset, across, 2);
     // A box may overhang the tile only where it overhangs the tensor.
-    if (grid && grid->levels[0].coordinate == across.variable &&
-        (bytesOf(dtype) == 2 || bytesOf(dtype) == 4) &&
+    if (fits && grid && grid->levels[0].coordinate == across.variable &&
         (columns % widthOf(store) == 0 || columns >= across.extent.max()))
       copied.push_back(
           {store, Copier(evaluator, crew.launch, evaluator.bufferOf(store),
                          dtype, *grid, 16)});
+    // The pairs of a row's four threads should fill a sector.
+    else if (fits && pair.pattern == Access::Contiguous &&
+             (bytesOf(dtype) == 2 || !pair.aligned))
+      copied.push_back({store, std::nullopt});
     else
       direct.push_back(store);
   }
@@ -54,6 +59,44 @@ void Outbox::prefetch(const Corner &corner) const {
                           .with(across, {corner.column + first}));
 }
 
+Address Outbox::locateInBox(Val place, const Expr &row, const Expr &column,
+                            int64_t bytes) const {
+  Indices &indices = evaluator.indices;
+  Val swizzled = indices.emit(column * bytes, Prim::I32) ^
+                 indices.emit(mod(row, 8) * 16, Prim::I32);
+  Expr line = row * rowBytes;
+  Val offset =
+      place + indices.emit(line - line.constant(), Prim::I32) + swizzled;
+  return {memory, offset >> llvm::Log2_64(bytes), line.constant() / bytes};
+}
+
+void Outbox::drain(const Store &store, const Point &at, int64_t width,
+                   Val place) const {
+  const Frame &frame = evaluator.frame;
+  DType dtype = store.node->dtype;
+  int lanes = 16 / bytesOf(dtype);
+  while (lanes > 1 &&
+         (mod(across.extent, lanes) != 0 ||
+          !classifyAccess(frame, store.offset, across, lanes).aligned))
+    lanes /= 2;
+  Expr top = evaluator.resolve(frame.row.variable, at);
+  Expr left = evaluator.resolve(across.variable, at);
+  Points points;
+  for (int64_t first = 0; first < 16 * width; first += int64_t{32} * lanes) {
+    Index own = delinearize(mod(crew.thread, 32) * lanes + first, {16, width});
+    Address address = locateInBox(place, own[0], own[1], bytesOf(dtype));
+    address.align = int64_t{lanes} * bytesOf(dtype);
+    points.push_back(at.withLanes(lanes)
+                         .with(frame.row, {top + own[0]})
+                         .with(across, {left + own[1] + laneVariable(lanes)}));
+    evaluator.define(
+        store.node, points.back(),
+        fromStorage(evaluator.e.load(address, storageTypeOf(dtype), lanes),
+                    dtype));
+  }
+  evaluator.store(store, points);
+}
+
 void Outbox::send(const Copied &what, const Point &at, ArrayRef<Point> points,
                   int64_t box, bool isOtherFree) const {
   Emitter &e = evaluator.e;
@@ -70,16 +113,18 @@ void Outbox::send(const Copied &what, const Point &at, ArrayRef<Point> points,
   Val place = indices.emit((warp * 2 + box % 2) * boxBytes, Prim::I32);
   for (int64_t pair = 0; pair < std::ssize(values); ++pair) {
     auto [row, column] = locate(mod(crew.thread, 32), 2 * pair);
-    Val swizzled =
-        indices.emit(column * bytes) ^ indices.emit(mod(row, 8) * 16);
-    Val offset = (place + indices.emit(mod(row, 8) * rowBytes) + swizzled) >>
-                 llvm::Log2_64(bytes);
-    e.store({memory, offset, pair % 2 * 8 * widthOf(what.store), 2 * bytes},
-            values[pair]);
+    Address address = locateInBox(place, row, column, bytes);
+    address.align = 2 * bytes;
+    e.store(address, values[pair]);
+  }
+  if (!what.copier) {
+    // The wait above counts one group for each box.
+    e.assembly("cp.async.bulk.commit_group;\n\tbar.warp.sync -1;");
+    return drain(what.store, at, 4 * std::ssize(points), place);
   }
   e.assembly("fence.proxy.async.shared::cta;\n\tbar.warp.sync -1;");
   e.ifThen(indices.emit(mod(crew.thread, 32)) == 0, [&] {
-    what.copier.store(at, e.addressOf(memory, Prim::I32) + place);
+    what.copier->store(at, e.addressOf(memory, Prim::I32) + place);
   });
 }
 

@@ -22,8 +22,15 @@ public:
 private:
   struct Copied {
     Store store;
-    Copier copier;
+    /// If no copy can follow the store, the warp writes whole rows itself.
+    std::optional<Copier> copier;
   };
+  /// Stores a box that is `width` wide, from the byte `place` of the outbox.
+  void drain(const Store &store, const Point &at, int64_t width,
+             Val place) const;
+  /// The address of an element in a warp's box.
+  Address locateInBox(Val place, const Expr &row, const Expr &column,
+                      int64_t bytes) const;
   /// Sends a warp's box number `box`, whose corner is `at`.
   void send(const Copied &copied, const Point &at, ArrayRef<Point> points,
             int64_t box, bool isOtherFree) const;
