@@ -37,7 +37,7 @@ def load_npy(path: Path) -> Tensor:
     return torch.from_numpy(array)
 
 
-def _exchange_folder() -> tempfile.TemporaryDirectory[str]:
+def exchange_folder() -> tempfile.TemporaryDirectory[str]:
     """In memory where there is room, since a row's tensors can take a gigabyte."""
     memory = Path("/dev/shm")
     roomy = memory.is_dir() and shutil.disk_usage(memory).free > 2**32
@@ -78,7 +78,7 @@ def _compile(case: Case, options: Options, folder: Path) -> float:
 
 
 def time_kiln(case: Case, options: Options) -> Timed:
-    with _exchange_folder() as path:
+    with exchange_folder() as path:
         folder = Path(path)
         compile_s = _compile(case, options, folder)
 

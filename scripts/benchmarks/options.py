@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PEERS = ("eager", "compile", "autotune", "jax", "ort", "library")
+PEERS = ("eager", "compile", "autotune", "jax", "ort", "iree", "library")
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,7 @@ class Options:
     target: str
     peers: list[str]
     peer_times: list[Path]
+    iree_modules: Path | None
     threads: int
     kiln: Path
     dims: dict[str, int]
@@ -64,7 +65,8 @@ def parse_options() -> Options:
         type=_peer_list,
         metavar="LIST",
         help="all (default), none (default with --peer-times), or some of: eager, compile and "
-        "autotune (PyTorch), jax, ort (ONNX Runtime, CPU only), library (a hand-picked call)",
+        "autotune (PyTorch), jax, ort (ONNX Runtime, CPU only), iree (CPU and Vulkan), "
+        "library (a hand-picked call)",
     )
     add(
         "--peer-times",
@@ -73,6 +75,12 @@ def parse_options() -> Options:
         default=[],
         metavar="FILE",
         help="take the peers that are not run from an earlier --json file; may be repeated",
+    )
+    add(
+        "--iree-modules",
+        type=Path,
+        metavar="DIR",
+        help="keep IREE's compiled modules here, and reuse those that are here already",
     )
     add("--threads", type=int, default=cores, help="CPU threads for every side (default: all)")
     add("--kiln", type=Path, default=ROOT / "build/bin/kiln", metavar="PATH", help="the compiler")
@@ -111,6 +119,7 @@ def parse_options() -> Options:
         target=args.target,
         peers=args.peers,
         peer_times=args.peer_times,
+        iree_modules=args.iree_modules,
         threads=args.threads,
         kiln=args.kiln,
         dims=dict(args.dim),

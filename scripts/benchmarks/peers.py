@@ -2,10 +2,14 @@
 
 from . import torch_peers
 from .case import Case
+from .iree_peer import time_iree
+from .options import Options
 from .timing import Timed
 
 
-def applies(peer: str, case: Case) -> bool:
+def applies(peer: str, case: Case, options: Options) -> bool:
+    if peer == "iree":
+        return options.family != "cuda"
     if peer == "library":
         return case.workload.library is not None
     if peer == "ort":
@@ -13,7 +17,7 @@ def applies(peer: str, case: Case) -> bool:
     return True
 
 
-def time_peer(peer: str, case: Case, threads: int) -> Timed:
+def time_peer(peer: str, case: Case, options: Options) -> Timed:
     match peer:
         case "eager":
             return torch_peers.time_eager(case)
@@ -31,5 +35,7 @@ def time_peer(peer: str, case: Case, threads: int) -> Timed:
         case "ort":
             from .ort_peer import time_ort
 
-            return time_ort(case, threads)
+            return time_ort(case, options.threads)
+        case "iree":
+            return time_iree(case, options)
     raise ValueError(f"unknown peer '{peer}'")

@@ -104,9 +104,9 @@ def _measure_case(case: Case, options: Options, results: Results, earlier: list[
         row.peers |= saved.reusable_peers(row)
 
     timers = {"kiln": partial(time_kiln, case, options)} | {
-        peer: partial(peers.time_peer, peer, case, options.threads)
+        peer: partial(peers.time_peer, peer, case, options)
         for peer in options.peers
-        if peers.applies(peer, case)
+        if peers.applies(peer, case, options)
     }
     # Computed when first needed: a row that nobody runs should cost nothing.
     reference = cache(partial(Reference, case))
