@@ -64,7 +64,8 @@ std::optional<Grid> findGrid(const Expr &offset, DType dtype, const Axis &one,
 /// `gridOf` is asked about each plane's load.
 static std::optional<Supply>
 findPlanes(const Node &factor, Supply supply,
-           function_ref<std::optional<Grid>(const Node &)> gridOf) {
+           function_ref<std::optional<Grid>(const Node &)> gridOf,
+           bool mayEndEarly = false) {
   SmallVector<const Node *> loads{&factor};
   if (factor.kind == Node::Apply) {
     loads = {factor.operands[1], factor.operands[2]};
@@ -73,7 +74,7 @@ findPlanes(const Node &factor, Supply supply,
   }
   for (const Node *load : loads) {
     if (load->kind != Node::Load || !isHalf(load->dtype) ||
-        !load->conditions.empty() || !load->indices.empty())
+        load->conditions.size() > size_t{mayEndEarly} || !load->indices.empty())
       return std::nullopt;
     std::optional<Grid> grid = gridOf(*load);
     if (!grid)
@@ -88,6 +89,31 @@ std::optional<Supply> findSupply(const Node &factor, const Axis &free,
   return findPlanes(factor, {free, depth}, [&](const Node &load) {
     return findGrid(load.expr, load.dtype, free, depth);
   });
+}
+
+/// A depth that is cut into parts may overhang its tensor, and copies fill the
+/// rest with zeros. All the parts are then one level.
+static std::optional<Grid> findGridOfParts(const Node &load, const Axis &free,
+                                           const Axis &depth) {
+  if (load.conditions.empty())
+    return findGrid(load.expr, load.dtype, free, depth);
+  const Expr &room = load.conditions[0];
+  Expr last = room.substitute([](const Expr &variable) {
+    return usesIndex(variable) ? Expr(0) : variable;
+  });
+  Expr start = last - room - depth.variable;
+  std::optional<Expr> stride = load.expr.strideOf(depth.variable);
+  // No tile may reach into the next part.
+  if (!stride || start.uses(depth.variable) || start.uses(free.variable) ||
+      start.min() < 0 || start.divisor() % 64 != 0 ||
+      mod(depth.extent, 64) != 0 || last.min() < 0)
+    return std::nullopt;
+  std::optional<Grid> grid =
+      findGrid(load.expr - *stride * start, load.dtype, free, depth);
+  if (grid)
+    grid->levels[grid->levels[0].coordinate != depth.variable] = {
+        last - room, last + 1, *stride};
+  return grid;
 }
 
 static Grid::Slide slideOf(ConvOp conv, size_t axis) {
@@ -140,7 +166,12 @@ std::optional<Supply> findSupply(const Frame &frame, bool ofRows) {
   const Node &factor = ofRows ? *frame.rowFactor : *frame.columnFactor;
   const Axis &free = ofRows ? frame.row : frame.column;
   if (!frame.image)
-    return findSupply(factor, free, frame.depth);
+    return findPlanes(
+        factor, {free, frame.depth},
+        [&](const Node &load) {
+          return findGridOfParts(load, free, frame.depth);
+        },
+        true);
   const Image &image = *frame.image;
   const Axis &channel = image.axes[1];
   auto conv = cast<ConvOp>(frame.anchors[0]->op());

@@ -1,4 +1,4 @@
 kiln_library(KilnCodegen KilnPlan)
 
-file(GLOB more_sources CONFIGURE_DEPENDS Hopper/*.cpp Math/*.cpp)
+file(GLOB more_sources CONFIGURE_DEPENDS Hopper/*.cpp Math/*.cpp Subgroups/*.cpp)
 target_sources(KilnCodegen PRIVATE ${more_sources})

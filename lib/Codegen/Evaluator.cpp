@@ -388,6 +388,13 @@ Val Evaluator::addressOf(const Node *load, const Point &point) {
                       Prim::I64);
 }
 
+Val Evaluator::loadWords(const Node *load, const Point &point,
+                         ArrayRef<Expr> conditions) {
+  Expr chunk = floorDiv(resolve(load->expr, point), 16 / bytesOf(load->dtype));
+  return buffers.load({arrays[bufferOf(*load)].base, Prim::I32},
+                      chunk * 4 + laneVariable(4), 4, conditions);
+}
+
 void Evaluator::bypassCaches() {
   // A smaller result may well be in the last cache when it is read.
   constexpr int64_t least = 24 << 20;

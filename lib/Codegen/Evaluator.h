@@ -45,6 +45,10 @@ public:
 
   /// Where the element that `load` reads at `point` lies, as an i64.
   Val addressOf(const Node *load, const Point &point);
+  /// The 16 aligned bytes from there on, as four i32; zeros unless `conditions`
+  /// hold. On Vulkan, all of them must lie in the tensor.
+  Val loadWords(const Node *load, const Point &point,
+                ArrayRef<Expr> conditions);
 
   /// Takes the term of the reduction `node` at `point` into `running`.
   Vals addTerm(const Node *node, const Point &point, ArrayRef<Val> running);

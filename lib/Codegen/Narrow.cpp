@@ -21,29 +21,43 @@ static std::optional<Prim> nativeType(const Val &x, DType dtype) {
   return dtype == DType::F16 ? Prim::F16 : Prim::BF16;
 }
 
+/// Whether subnormals must go around those conversions.
+static bool flushes(const Val &x, DType dtype) {
+  return dtype == DType::F16 && x.emitter().target().flushesF16;
+}
+
 Val decodeHalf(Val bits, DType dtype) {
-  if (std::optional<Prim> native = nativeType(bits, dtype))
-    return convert(bitcast(bits, *native), Prim::F32);
+  std::optional<Prim> native = nativeType(bits, dtype);
+  auto converted = [&] { return convert(bitcast(bits, *native), Prim::F32); };
+  if (native && !flushes(bits, dtype))
+    return converted();
   Val word = convertUnsigned(bits, Prim::I32);
   if (dtype == DType::BF16)
     return bitcast(word << droppedBF16, Prim::F32);
   Val magnitude = word & 0x7fff;
-  Val moved = (magnitude << droppedF16) + rebias;
-  moved = select(magnitude >= 0x7c00, moved + rebias, moved);
+  Val moved = native ? toBits(converted()) : (magnitude << droppedF16) + rebias;
+  if (!native)
+    moved = select(magnitude >= 0x7c00, moved + rebias, moved);
   moved = select(magnitude < 0x400,
                  toBits(convert(magnitude, Prim::F32) * stepF16), moved);
   return bitcast(moved | (word & 0x8000) << 16, Prim::F32);
 }
 
 Val encodeHalf(Val value, DType dtype) {
-  if (std::optional<Prim> native = nativeType(value, dtype))
-    return bitcast(convert(value, *native), Prim::I16);
+  std::optional<Prim> native = nativeType(value, dtype);
+  auto converted = [&] { return bitcast(convert(value, *native), Prim::I16); };
+  if (native && !flushes(value, dtype))
+    return converted();
   Val upper = shiftRightUnsigned(toBits(value), 16);
   if (dtype == DType::BF16)
     return convert(upper, Prim::I16);
-  Val magnitude = abs(value);
-  Val moved = (toBits(value) & INT32_MAX) - rebias;
-  moved = select(magnitude < 0x1p16, moved, moved - rebias) >> droppedF16;
+  Val magnitude = abs(value), moved;
+  if (native) {
+    moved = convertUnsigned(converted(), Prim::I32);
+  } else {
+    moved = (toBits(value) & INT32_MAX) - rebias;
+    moved = select(magnitude < 0x1p16, moved, moved - rebias) >> droppedF16;
+  }
   Val steps =
       convert(min(magnitude, smallestNormalF16) * (1 / stepF16), Prim::I32);
   moved = select(magnitude < smallestNormalF16, steps, moved);
@@ -61,14 +75,17 @@ static Val roundFraction(Val x, int dropped) {
 Val roundTo(Val value, DType dtype) {
   if (!isHalf(dtype))
     return value;
-  if (std::optional<Prim> native = nativeType(value, dtype))
-    return convert(convert(value, *native), Prim::F32);
+  std::optional<Prim> native = nativeType(value, dtype);
+  auto converted = [&] { return convert(convert(value, *native), Prim::F32); };
+  if (native && !flushes(value, dtype))
+    return converted();
   if (dtype == DType::BF16)
     return roundFraction(value, droppedBF16);
-  Val magnitude = abs(value);
-  Val rounded = select(magnitude < smallestNormalF16,
-                       roundEven(magnitude * (1 / stepF16)) * stepF16,
-                       roundFraction(magnitude, droppedF16));
+  Val magnitude = abs(value), isTiny = magnitude < smallestNormalF16;
+  Val tiny = roundEven((native ? value : magnitude) * (1 / stepF16)) * stepF16;
+  if (native)
+    return select(isTiny, tiny, converted());
+  Val rounded = select(isTiny, tiny, roundFraction(magnitude, droppedF16));
   constexpr double infinity = std::numeric_limits<double>::infinity();
   return copySign(select(rounded >= 0x1p16, infinity, rounded), value);
 }

@@ -17,6 +17,7 @@ Launch emitWarpgroupTiles(Evaluator &evaluator, const Tiling &tiling);
 
 /// The engines of a Stream.
 Launch emitRegisterStream(Evaluator &evaluator, const Tiling &tiling);
+Launch emitSharedStream(Evaluator &evaluator, const Tiling &tiling);
 Launch emitWarpgroupTotals(Evaluator &evaluator, const Tiling &tiling);
 Launch emitWarpgroupChain(Evaluator &evaluator, const Tiling &tiling);
 

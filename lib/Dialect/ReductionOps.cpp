@@ -1,6 +1,7 @@
 // Each reduction's shape inference, then its terms.
 #include "Checks.h"
 
+#include "kiln/Dialect/Slide.h"
 #include "llvm/ADT/StringSwitch.h"
 
 namespace kiln {
@@ -91,15 +92,10 @@ Sources DotGeneralOp::getFactors(ArrayRef<Expr> index, ArrayRef<Expr> reduced) {
 
 namespace {
 
-/// How a window slides along one axis.
-struct Slide {
-  int64_t stride, low, high, dilation;
-
-  template <typename Op> static Slide of(Op op, size_t axis) {
-    return {entryOr(op.getStrides(), axis, 1),
-            entryOr(op.getPadding(), 2 * axis, 0),
-            entryOr(op.getPadding(), 2 * axis + 1, 0),
-            entryOr(op.getDilation(), axis, 1)};
+/// Where the windows along one axis lie.
+struct Windows : Slide {
+  template <typename Op> static Windows of(Op op, size_t axis) {
+    return {Slide::of(op, axis)};
   }
 
   template <typename Op>
@@ -112,8 +108,6 @@ struct Slide {
         succeeded(checkOptionalList("dilation", op.getDilation(), rank, 1,
                                     complain)));
   }
-
-  Expr span(const Expr &window) const { return (window - 1) * dilation + 1; }
 
   Expr countPlaces(const Expr &extent, const Expr &window) const {
     return max(floorDiv(extent + low + high - span(window), stride) + 1, 0);
@@ -149,12 +143,12 @@ Inferred ReduceWindowOp::infer(Adaptor op, const Complain &complain) {
                          complain)) ||
       failed(checkOptionalList("window", op.getWindow(), shape.size(), 1,
                                complain)) ||
-      failed(Slide::check(op, shape.size(), complain)))
+      failed(Windows::check(op, shape.size(), complain)))
     return failure();
   if (auto fault = findShapeFault(Shape(op.getWindow())))
     return complain("the window is too large: {0}", *fault);
   for (auto [axis, extent] : llvm::enumerate(shape))
-    extent = Slide::of(op, axis).countPlaces(extent, op.getWindow()[axis]);
+    extent = Windows::of(op, axis).countPlaces(extent, op.getWindow()[axis]);
   return typeOf(op.getX()).with(shape);
 }
 
@@ -172,7 +166,7 @@ Sources ReduceWindowOp::getFactors(ArrayRef<Expr> index,
                                    ArrayRef<Expr> reduced) {
   Source source{getX(), {}, {}};
   for (auto [axis, place, tap] : llvm::enumerate(index, reduced))
-    Slide::of(*this, axis).appendCovered(source, place, tap);
+    Windows::of(*this, axis).appendCovered(source, place, tap);
   return {source};
 }
 
@@ -185,7 +179,7 @@ Inferred ConvOp::infer(Adaptor op, const Complain &complain) {
   int64_t groups = op.getGroups();
   FailureOr<DType> dtype =
       inferProductType(op.getX(), op.getW(), op.getOut(), complain);
-  if (failed(dtype) || failed(Slide::check(op, x.size() - 2, complain)))
+  if (failed(dtype) || failed(Windows::check(op, x.size() - 2, complain)))
     return failure();
   if (groups < 1 || mod(w[0], groups) != 0)
     return complain(
@@ -198,7 +192,7 @@ Inferred ConvOp::infer(Adaptor op, const Complain &complain) {
                     x[1]);
   Shape shape{x[0], transposed ? w[1] * groups : w[0]};
   for (size_t axis = 2; axis < x.size(); ++axis) {
-    Slide slide = Slide::of(op, axis - 2);
+    Windows slide = Windows::of(op, axis - 2);
     shape.push_back(transposed
                         ? (x[axis] - 1) * slide.stride + slide.span(w[axis]) -
                               slide.low - slide.high
@@ -227,9 +221,9 @@ Sources ConvOp::getFactors(ArrayRef<Expr> index, ArrayRef<Expr> reduced) {
   for (auto [axis, entry, tap] :
        llvm::enumerate(index.drop_front(2), reduced.drop_front())) {
     if (getTransposed())
-      Slide::of(*this, axis).appendCovering(x, entry, tap);
+      Windows::of(*this, axis).appendCovering(x, entry, tap);
     else
-      Slide::of(*this, axis).appendCovered(x, entry, tap);
+      Windows::of(*this, axis).appendCovered(x, entry, tap);
     w.index.push_back(tap);
   }
   return {x, w};

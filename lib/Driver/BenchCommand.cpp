@@ -21,10 +21,9 @@ static void printReport(const Json &report, const Sizes &sizes) {
                     rate("flops"), rate("bytes")});
   }
   printTable(llvm::outs(), "lllrrrr", rows);
-  llvm::outs() << format("\n{0} us a call on {1}{2}{3}\n",
-                         formatNumber(report["median_us"]),
-                         report["device"].get<std::string>(),
-                         sizes.empty() ? "" : ", with ", formatSizes(sizes));
+  llvm::outs() << format(
+      "\n{0} us a call on {1}{2}{3}\n", formatNumber(report["median_us"]),
+      formatDevice(report), sizes.empty() ? "" : ", with ", formatSizes(sizes));
 }
 
 void benchCommand(Session &session) {
@@ -37,6 +36,7 @@ void benchCommand(Session &session) {
 
   Json report{{"name", loaded.plan.name},
               {"target", loaded.manifest.at("target")},
+              {"variant", loaded.target.variant},
               {"device", executable.deviceName()},
               {"dims", inputs.sizes},
               {"median_us", timing.call}};

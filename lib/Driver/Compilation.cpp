@@ -4,6 +4,7 @@
 #include "Samples.h"
 #include "Text.h"
 #include "Toolchain.h"
+#include "kiln/Runtime/kiln_abi.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Support/Parsing.h"
 #include "kiln/Transforms/Passes.h"
@@ -25,14 +26,18 @@ FusedProgram::FusedProgram(Session &session, const Target &target)
   plan = makePlan(*program, session.programName());
 }
 
-Compilation::Compilation(Session &session, const Target &target)
-    : FusedProgram(session, target), options(session.options), target(target),
-      store(options) {
+CompiledVariant::CompiledVariant(Session &session, const Target &target,
+                                 bool isFaster)
+    : FusedProgram(session, target), target(target), store(session.options) {
+  if (isFaster)
+    for (Plan::Kernel &kernel : plan.kernels)
+      kernel.name += "_" + toIdentifier(target.variant);
   Progress progress;
   Progress::show("packing the weights");
   if (early)
     store.fold(*early);
-  weights = store.makeImage(plan, options.embedWeights);
+  for (Value stored : plan.weights)
+    store.valueOf(stored);
   for (const std::string &path : store.filesRead())
     session.filesRead.insert(path);
   Progress::show(format("compiling {0} for {1}",
@@ -47,7 +52,53 @@ Compilation::Compilation(Session &session, const Target &target)
                                        }),
                    sampleDomains(session, *program, plan, store),
                    [&](Value stored) { return store.valueOf(stored); });
-  manifest = describeProgram(plan, target, kernels, promises, weights);
+}
+
+static bool hasType(ProgramOp program, DType dtype) {
+  auto isIt = [&](Value value) { return dtypeOf(value) == dtype; };
+  return program
+      .walk([&](Operation *op) {
+        return llvm::any_of(op->getResults(), isIt)
+                   ? mlir::WalkResult::interrupt()
+                   : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+/// Leaves out the faster variants that gain nothing for this program.
+static std::list<CompiledVariant> compileVariants(Session &session,
+                                                  const Target &target) {
+  std::list<CompiledVariant> all;
+  ProgramOp program = *all.emplace_back(session, target, false).program;
+  for (const std::string &name : target.fasterVariants) {
+    Target faster = orRefuse(Target::parse(target.spell(name)));
+    if (faster.gainsOnlyFor && !hasType(program, *faster.gainsOnlyFor))
+      continue;
+    uint64_t features =
+        all.emplace_back(session, faster, true).code().features();
+    if (faster.cooperative.takesBF16 && !(features & KILN_VULKAN_MATRIX_BF16) &&
+        StringRef(name).starts_with(std::prev(all.end(), 2)->target.variant))
+      all.pop_back();
+  }
+  return all;
+}
+
+Compilation::Compilation(Session &session, const Target &target)
+    : options(session.options), variants(compileVariants(session, target)),
+      plan(variants.front().plan) {
+  SmallVector<std::pair<WeightStore *, const Plan *>> stores;
+  for (CompiledVariant &variant : variants)
+    stores.emplace_back(&variant.store, &variant.plan);
+  weights = WeightStore::makeImage(stores, options.embedWeights);
+  manifest = describeInterface(plan, target);
+  for (auto [variant, offset] : llvm::zip_equal(variants, weights.offsets)) {
+    Json entry =
+        describeVariant(variant.code(), variant.promises, weights, offset);
+    if (&variant == &variants.front())
+      manifest.update(entry);
+    else
+      manifest["faster_variants"].push_back(entry);
+  }
 }
 
 static std::string libraryFile(const std::string &name) {
@@ -96,24 +147,32 @@ void Compilation::stage(StagedFiles &files, StringRef folder) {
     files.add(joinPath(folder, name), pieces);
     complete["files"].push_back(entry.get());
   };
-  std::string ptx = collectPTX(kernels, target);
+  const Target &target = variants.front().target;
+  std::string ptx = collectPTX(variants.front().kernels, target);
   std::string cubin =
       options.cubin && !ptx.empty() ? assemblePTX(ptx, target) : "";
-  std::string object = emitHostObject(plan, target, kernels,
-                                      cubin.empty() ? ptx : cubin, weights);
+  std::string object = emitHostObject(
+      llvm::map_to_vector(variants, std::mem_fn(&CompiledVariant::code)),
+      cubin.empty() ? ptx : cubin, weights);
   add(plan.name + suffix::object, {object});
   if (options.shared)
     add(libraryFile(plan.name),
         {linkSharedLibrary(libraryFile(plan.name), object, target)});
   add(plan.name + ".h", {emitHeader(plan, target)});
-  add(plan.name + suffix::fused, {printPortably(*program)});
   if (!ptx.empty())
     add(plan.name + ".ptx", {ptx});
   if (!cubin.empty())
     add(plan.name + ".cubin", {cubin});
-  if (target.family == Target::Vulkan)
-    for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
-      add(kernel.name + ".spv", {compiled.code});
+  for (const CompiledVariant &variant : variants) {
+    add(plan.name + (&variant == &variants.front()
+                         ? suffix::fused.str()
+                         : fusedSuffixOf(variant.target.variant)),
+        {printPortably(*variant.program)});
+    if (target.family == Target::Vulkan)
+      for (auto [kernel, compiled] :
+           llvm::zip_equal(variant.plan.kernels, variant.kernels))
+        add(kernel.name + ".spv", {compiled.code});
+  }
   if (!weights.embedded) {
     std::vector<StringRef> pieces{weights.header};
     llvm::append_range(pieces, weights.pieces);

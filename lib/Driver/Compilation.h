@@ -6,6 +6,8 @@
 #include "Weights.h"
 #include "kiln/Manifest/Manifest.h"
 
+#include <list>
+
 namespace kiln {
 
 /// What follows N in the names of a compiled folder's files.
@@ -13,6 +15,11 @@ namespace suffix {
 constexpr StringRef object = ".o", manifest = ".manifest.json",
                     weights = ".weights.safetensors", fused = ".fused.mlir";
 } // namespace suffix
+
+/// What follows N in the name of a faster variant's fused program.
+inline std::string fusedSuffixOf(StringRef variant) {
+  return format(".{0}{1}", variant, suffix::fused);
+}
 
 /// The session's program after all the passes, with its plan.
 struct FusedProgram {
@@ -22,16 +29,26 @@ struct FusedProgram {
   Plan plan;
 };
 
-struct Compilation : FusedProgram {
+/// The kernels of a faster variant have its name after their own.
+struct CompiledVariant : FusedProgram {
+  CompiledVariant(Session &session, const Target &target, bool isFaster);
+  Variant code() const { return {plan, target, kernels}; }
+
+  Target target;
+  WeightStore store;
+  std::vector<CompiledKernel> kernels;
+  std::vector<Promise> promises;
+};
+
+struct Compilation {
   Compilation(Session &session, const Target &target);
   /// Stages the files in `folder`, in place of those of an earlier compilation.
   void stage(StagedFiles &files, StringRef folder);
 
   const Options &options;
-  Target target;
-  WeightStore store;
-  std::vector<CompiledKernel> kernels;
-  std::vector<Promise> promises;
+  /// The target's own comes first.
+  std::list<CompiledVariant> variants;
+  const Plan &plan;
   WeightsImage weights;
   /// Without its list of files.
   Json manifest;

@@ -69,7 +69,8 @@ static std::string escapePaths(const Paths &paths) {
 }
 
 /// An index or a flag that is chosen from inexact values has no such limit.
-static void checkMaxError(const Compilation &compiled, const Tolerance &limit) {
+static void checkMaxError(const CompiledVariant &compiled,
+                          const Tolerance &limit) {
   for (auto [kernel, promise] :
        llvm::zip_equal(compiled.plan.kernels, compiled.promises))
     for (auto [output, result] :
@@ -89,7 +90,8 @@ static void checkMaxError(const Compilation &compiled, const Tolerance &limit) {
     }
 }
 
-static std::string summarise(const Compilation &compiled, StringRef folder) {
+static std::string summarise(const CompiledVariant &compiled,
+                             StringRef folder) {
   const Plan &plan = compiled.plan;
   auto unbounded =
       llvm::count_if(compiled.promises, [](const Promise &promise) {
@@ -119,11 +121,13 @@ void compileCommand(Session &session) {
   for (const Target &target : session.targets()) {
     Compilation compilation(session, target);
     if (limit)
-      checkMaxError(compilation, *limit);
+      for (const CompiledVariant &variant : compilation.variants)
+        checkMaxError(variant, *limit);
     std::string folder = joinPath(options.outputFolder, target.familyName());
     compilation.stage(files, folder);
     objects.insert(joinPath(folder, compilation.plan.name + suffix::object));
-    summary += summarise(compilation, folder);
+    for (const CompiledVariant &variant : compilation.variants)
+      summary += summarise(variant, folder);
   }
   if (!options.depfile.empty())
     files.add(options.depfile, {escapePaths(objects), ": ",

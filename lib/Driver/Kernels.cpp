@@ -25,7 +25,7 @@ static CompiledKernel compileKernel(const Plan::Kernel &kernel,
   assert(succeeded(mlir::verify(*module)));
   if (target.family == Target::Vulkan) {
     SPIRVKernel shader =
-        lowerForSPIRV(*module, launch.threads, lists ? &os : nullptr);
+        lowerForSPIRV(*module, launch.threads, target, lists ? &os : nullptr);
     compiled.features = shader.features;
     if (!lists)
       os.write(reinterpret_cast<const char *>(shader.words.data()),

@@ -49,12 +49,13 @@ LoadedProgram::LoadedProgram(Session &session)
     : session(session), isFolder(fs::is_directory(session.options.path)) {
   const Options &options = session.options;
   if (!isFolder) {
-    TemporaryFolder folder;
+    TemporaryFolder &folder = temporary.emplace();
     StagedFiles files(session.filesRead);
     Compilation(session, chooseTargetToRun(session))
         .stage(files, folder.path());
     files.commit();
-    open(folder.path(), session.programName());
+    name = session.programName();
+    open(folder.path());
     return;
   }
   for (auto [flag, isGiven] : {std::pair{"--alias", !options.aliases.empty()},
@@ -73,20 +74,21 @@ LoadedProgram::LoadedProgram(Session &session)
   std::string folder = options.path;
   if (listPrograms(folder).empty())
     folder = joinPath(folder, family);
-  open(folder, chooseProgram(folder, options.name));
-  std::string target = manifest.at("target");
-  if (!options.targets.empty() && !StringRef(target).starts_with(family))
-    refuse("'{0}' is compiled for {1}, not for {2}", folder, target, family);
+  name = chooseProgram(folder, options.name);
+  open(folder);
+  if (!options.targets.empty() && target.familyName() != family)
+    refuse("'{0}' is compiled for {1}, not for {2}", folder,
+           whole["target"].get<std::string>(), family);
 }
 
-void LoadedProgram::open(StringRef folder, const std::string &name) {
+void LoadedProgram::open(StringRef folder) {
   // A compilation into the folder changes its files only under this lock.
   FolderLock lock(folder, /*waits=*/true);
   auto pathOf = [&](StringRef ending) -> const std::string & {
     return *session.filesRead.insert(joinPath(folder, name + ending)).first;
   };
   nlohmann::json sorted = readJSONFile(pathOf(suffix::manifest));
-  manifest = sorted;
+  whole = manifest = sorted;
   if (manifest.at("format") != manifestFormat)
     refuse("the manifest in '{0}' has format {1}; expected {2}", folder,
            manifest["format"].dump(), manifestFormat);
@@ -99,20 +101,58 @@ void LoadedProgram::open(StringRef folder, const std::string &name) {
              contents->getBufferIdentifier());
     return contents;
   };
+  fusedTexts[whole.at("variant")] = readListed(suffix::fused);
+  for (const Json &faster : whole.at("faster_variants")) {
+    std::string variant = faster.at("variant");
+    fusedTexts[variant] = readListed(fusedSuffixOf(variant));
+  }
+  target = orRefuse(Target::parse(whole.at("target").get<std::string>()));
+  if (!isNative(target))
+    refuse("this processor cannot run code for {0}", target.name);
+  weightsPath = pathOf(suffix::weights);
+  object = readListed(suffix::object);
+  choose(session.options.variant);
+}
+
+std::vector<std::string> LoadedProgram::listVariants() const {
+  std::vector<std::string> names{whole.at("variant")};
+  for (const Json &faster : whole.at("faster_variants"))
+    names.insert(names.begin(), faster.at("variant"));
+  return names;
+}
+
+void LoadedProgram::choose(const std::string &variant) {
+  executable.emplace(
+      llvm::MemoryBuffer::getMemBuffer(object->getMemBufferRef(), false), name,
+      kiln_options{.weights_path = weightsPath.c_str(),
+                   .threads = session.options.threads,
+                   .variant = variant.empty() ? nullptr : variant.c_str()});
+  std::string chosen = executable->module().variant;
+  manifest = whole;
+  for (const Json &faster : whole.at("faster_variants"))
+    if (faster.at("variant") == chosen)
+      manifest.update(faster);
+  if (!fusedTexts.contains(chosen))
+    refuse("the manifest of {0} lacks the variant {1}", name, chosen);
+  target = orRefuse(Target::parse(target.spell(chosen)));
+
   mlir::OwningOpRef<Operation *> parsed = mlir::parseSourceString(
-      readListed(suffix::fused)->getBuffer(), &session.context);
+      fusedTexts[chosen]->getBuffer(), &session.context);
   if (!llvm::isa_and_present<ProgramOp>(parsed.get()))
-    refuse("'{0}' holds no fused program that Kiln can read", folder);
+    refuse("'{0}' is no fused program that Kiln can read",
+           fusedTexts[chosen]->getBufferIdentifier());
   program = cast<ProgramOp>(parsed.release());
   plan = makePlan(*program, name);
+  for (auto [number, kernel] : llvm::enumerate(plan.kernels))
+    kernel.name = manifest.at("kernels").at(number).at("name");
+}
 
-  std::string target = manifest.at("target");
-  if (!isNative(orRefuse(Target::parse(target))))
-    refuse("this processor cannot run code for {0}", target);
-  std::string weights = pathOf(suffix::weights);
-  executable.emplace(readListed(suffix::object), name,
-                     kiln_options{.weights_path = weights.c_str(),
-                                  .threads = session.options.threads});
+std::optional<std::string>
+LoadedProgram::tryToChoose(const std::string &variant) try {
+  choose(variant);
+  return std::nullopt;
+} catch (const UnsupportedDevice &refusal) {
+  return refusal.message;
 }
 
 NamedTensors LoadedProgram::expectedOutputs() const {

@@ -22,16 +22,31 @@ public:
   /// Writes each output to the output folder, as NAME.npy.
   void writeOutputs(NamedTensors outputs) const;
 
+  /// The names of the variants, the fastest first.
+  std::vector<std::string> listVariants() const;
+  /// Loads `variant`, or if that is empty the fastest that the device can run.
+  void choose(const std::string &variant);
+  /// The same, but gives the reason if the device cannot run the variant.
+  std::optional<std::string> tryToChoose(const std::string &variant);
+
+  /// These are for the chosen variant, whose fields stand first in the
+  /// manifest.
+  Target target;
   Json manifest;
   mlir::OwningOpRef<ProgramOp> program;
   Plan plan;
   std::optional<Executable> executable;
 
 private:
-  void open(StringRef folder, const std::string &name);
+  void open(StringRef folder);
 
   Session &session;
   bool isFolder;
+  std::optional<TemporaryFolder> temporary;
+  std::string name, weightsPath;
+  Json whole;
+  std::unique_ptr<llvm::MemoryBuffer> object;
+  std::map<std::string, std::unique_ptr<llvm::MemoryBuffer>> fusedTexts;
 };
 
 } // namespace kiln

@@ -61,4 +61,9 @@ void Progress::show(StringRef message) {
     llvm::errs() << "\r\033[K" << message.take_front(79);
 }
 
+std::string formatDevice(const Json &report) {
+  return format("{0} ({1})", report["device"].get<std::string>(),
+                report["variant"].get<std::string>());
+}
+
 } // namespace kiln

@@ -35,6 +35,9 @@ public:
   static void show(StringRef message);
 };
 
+/// The "device" and the "variant" of a report.
+std::string formatDevice(const Json &report);
+
 } // namespace kiln
 
 #endif // KILN_LIB_DRIVER_TEXT_H

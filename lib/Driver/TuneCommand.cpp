@@ -68,8 +68,7 @@ void tuneCommand(Session &session) {
     refuseUsage("tune needs a program, and '{0}' is a folder", options.path);
   LoadedProgram first(session);
   const Plan &plan = first.plan;
-  Target target =
-      orRefuse(Target::parse(first.manifest.at("target").get<std::string>()));
+  const Target &target = first.target;
   ProgramInputs inputs = first.allInputs();
   std::vector<Contest> contests;
   size_t rounds = 0;

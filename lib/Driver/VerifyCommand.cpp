@@ -100,6 +100,7 @@ public:
   Json toJson() const {
     Json report{{"name", loaded.plan.name},
                 {"target", loaded.manifest.at("target")},
+                {"variant", loaded.target.variant},
                 {"device", loaded.executable->deviceName()},
                 {"seed", options.seed},
                 {"passed", findings.empty()},
@@ -133,9 +134,10 @@ public:
     for (const Json &output : outputs)
       if (output.contains("from_expected"))
         subjects.push_back("output " + output["name"].get<std::string>());
-    os << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-       << format("<testsuite name=\"{0}\" tests=\"{1}\" failures=\"{2}\">\n",
-                 escaped(loaded.plan.name), subjects.size(), findings.size());
+    os << format("<testsuite name=\"{0}\" id=\"{1}\" tests=\"{2}\" "
+                 "failures=\"{3}\">\n",
+                 escaped(loaded.plan.name), escaped(loaded.target.variant),
+                 subjects.size(), findings.size());
     for (const std::string &subject : subjects) {
       os << format("  <testcase classname=\"{0}\" name=\"{1}\">",
                    escaped(loaded.plan.name), escaped(subject));
@@ -220,29 +222,33 @@ static void printReport(const Json &report, ArrayRef<Sizes> sizes) {
                      formatNumber(output[key]), whose,
                      formatNumber(output["largest"]));
   os << format("{0} on {1}{2}{3}\n", report["passed"] ? "Passed" : "Failed",
-               report["device"].get<std::string>(),
-               sizes.front().empty() ? "" : ", with ",
+               formatDevice(report), sizes.front().empty() ? "" : ", with ",
                llvm::join(llvm::map_range(sizes, formatSizes), "; "));
 }
 
-void verifyCommand(Session &session) {
-  const Options &options = session.options;
-  std::optional<Tolerance> within;
-  if (!options.expectedError.empty())
-    within = parseTolerance("--expect-within", options.expectedError);
-  LoadedProgram loaded(session);
+namespace {
+
+/// The reports on all the variants that were checked.
+struct Outcome {
+  Json json;
+  std::string junit;
+  std::optional<Finding> firstFinding;
+};
+
+} // namespace
+
+static void verifyVariant(const LoadedProgram &loaded, const Options &options,
+                          const std::optional<Tolerance> &within,
+                          Outcome &outcome) {
   ProgramInputs given = loaded.givenInputs();
   NamedTensors expected = loaded.expectedOutputs();
   if (!expected.empty())
     requireAllInputs(loaded.plan, given.tensors, "--input");
-
   Verification result;
   {
     Progress progress;
     result =
-        verify(*loaded.executable, loaded.plan,
-               orRefuse(Target::parse(
-                   loaded.manifest.at("target").get<std::string>())),
+        verify(*loaded.executable, loaded.plan, loaded.target,
                readClaims(loaded.manifest), given, options.seed,
                [&](StringRef what, double done) {
                  Progress::show(format("[{0,3}%] checking {1}",
@@ -251,16 +257,53 @@ void verifyCommand(Session &session) {
   }
   Report report(loaded, options, result);
   report.addOutputs(expected, within);
-  if (options.json)
-    llvm::outs() << toText(report.toJson());
+  Json json = report.toJson();
+  if (!options.json) {
+    llvm::outs() << (outcome.json.is_null() ? "" : "\n");
+    printReport(json, result.sizes);
+  }
+  if (outcome.json.is_null())
+    outcome.json = json;
   else
-    printReport(report.toJson(), result.sizes);
+    outcome.json["slower_variants"].push_back(json);
+  llvm::raw_string_ostream junit(outcome.junit);
+  report.writeJUnit(junit);
+  if (!outcome.firstFinding && !report.findings.empty())
+    outcome.firstFinding = report.findings.front();
+}
+
+void verifyCommand(Session &session) {
+  const Options &options = session.options;
+  std::optional<Tolerance> within;
+  if (!options.expectedError.empty())
+    within = parseTolerance("--expect-within", options.expectedError);
+  LoadedProgram loaded(session);
+  Outcome outcome;
+  verifyVariant(loaded, options, within, outcome);
+  std::string fastest = loaded.target.variant;
+  for (const std::string &variant : loaded.listVariants()) {
+    if (variant == fastest || !options.variant.empty())
+      continue;
+    if (std::optional<std::string> reason = loaded.tryToChoose(variant)) {
+      outcome.json["skipped_variants"][variant] = *reason;
+      if (!options.json)
+        llvm::outs() << format("Skipped the variant {0}: {1}\n", variant,
+                               *reason);
+    } else {
+      verifyVariant(loaded, options, within, outcome);
+    }
+  }
+  outcome.json["passed"] = !outcome.firstFinding;
+  if (options.json)
+    llvm::outs() << toText(outcome.json);
   if (!options.junit.empty())
-    writeFile(options.junit, session.filesRead,
-              [&](raw_ostream &os) { report.writeJUnit(os); });
-  if (!report.findings.empty())
-    throw Failure{report.findings.front().message,
-                  report.findings.front().location};
+    writeFile(options.junit, session.filesRead, [&](raw_ostream &os) {
+      os << "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+         << outcome.junit << "</testsuites>\n";
+    });
+  if (outcome.firstFinding)
+    throw Failure{outcome.firstFinding->message,
+                  outcome.firstFinding->location};
 }
 
 } // namespace kiln

@@ -105,8 +105,9 @@ void WeightStore::fold(ProgramOp early) {
   Target host = orRefuse(Target::parse("cpu"));
   runPasses(early, host, {.contractFma = false}, /*folds=*/false);
   Plan plan = makePlan(early, "fold");
-  std::string object = emitHostObject(plan, host, compileKernels(plan, host),
-                                      "", makeImage(plan, /*embed=*/true));
+  std::string object =
+      emitHostObject({{plan, host, compileKernels(plan, host)}}, "",
+                     makeImage({{this, &plan}}, /*embed=*/true));
   for (InputOp input : plan.inputs)
     pass(values.find(input.getName())->second);
   for (OutputOp output : plan.outputs)
@@ -127,27 +128,41 @@ static std::string fingerprintOf(ArrayRef<StringRef> pieces) {
   return format("{0:x-16}{1:x-16}", whole.high64, whole.low64);
 }
 
-WeightsImage WeightStore::makeImage(const Plan &plan, bool embed) {
+WeightsImage WeightStore::makeImage(
+    ArrayRef<std::pair<WeightStore *, const Plan *>> variants, bool embed) {
   static constexpr char zeros[bufferAlignment] = {};
   WeightsImage image;
   std::vector<std::pair<std::string, Tensor>> tensors;
   UniqueNames names;
-  for (Value stored : plan.weights) {
-    auto weight = stored.getDefiningOp<WeightOp>();
-    Tensor tensor = valueOf(stored);
-    tensors.emplace_back(names.claim(weight ? weight.getKey() : "constant"),
-                         tensor);
-    ArrayRef<char> bytes = tensor.bytes();
-    image.pieces.emplace_back(bytes.data(), bytes.size());
-    // The format allows no gaps, so padding is a tensor too.
-    int64_t gap = llvm::alignTo(bytes.size(), bufferAlignment) - bytes.size();
-    if (gap > 0) {
-      tensors.emplace_back(names.claim("padding"), Tensor(DType::U8, {gap}));
-      image.pieces.emplace_back(zeros, gap);
+  std::vector<SmallVector<ArrayRef<char>>> contents;
+  int64_t total = 0;
+  for (auto [store, plan] : variants) {
+    auto own = llvm::map_to_vector(plan->weights, [&](Value stored) {
+      return ArrayRef<char>(store->valueOf(stored).bytes());
+    });
+    size_t same = llvm::find(contents, own) - contents.begin();
+    bool isNew = same == contents.size();
+    image.offsets.push_back(isNew ? total : image.offsets[same]);
+    contents.push_back(own);
+    if (!isNew)
+      continue;
+    total += plan->weightsBytes;
+    for (auto [stored, bytes] : llvm::zip_equal(plan->weights, own)) {
+      auto weight = stored.getDefiningOp<WeightOp>();
+      tensors.emplace_back(names.claim(weight ? weight.getKey() : "constant"),
+                           store->valueOf(stored));
+      image.pieces.emplace_back(bytes.data(), bytes.size());
+      // The format allows no gaps, so padding is a tensor too.
+      int64_t gap = llvm::alignTo(bytes.size(), bufferAlignment) - bytes.size();
+      if (gap > 0) {
+        tensors.emplace_back(names.claim("padding"), Tensor(DType::U8, {gap}));
+        image.pieces.emplace_back(zeros, gap);
+      }
     }
   }
-  if (embed || files.empty() || plan.weightsBytes == 0)
-    return {.pieces = std::move(image.pieces), .embedded = true};
+  image.embedded = embed || variants[0].first->files.empty() || total == 0;
+  if (image.embedded)
+    return image;
   std::string fingerprint = fingerprintOf(image.pieces);
   image.header = makeSafetensorsHeader(tensors, {{"fingerprint", fingerprint}},
                                        bufferAlignment);

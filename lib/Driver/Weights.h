@@ -20,8 +20,11 @@ public:
   void fold(ProgramOp early);
   /// The reference's outputs, with these weights.
   NamedTensors interpret(ProgramOp program, const ProgramInputs &inputs);
-  /// Embedded if `embed`, or if no weight came from a file.
-  WeightsImage makeImage(const Plan &plan, bool embed);
+  /// Embedded if `embed`, or if no weight came from a file. Variants whose
+  /// weights are the same share them.
+  static WeightsImage
+  makeImage(ArrayRef<std::pair<WeightStore *, const Plan *>> variants,
+            bool embed);
   std::vector<std::string> filesRead() const;
 
 private:

@@ -1,10 +1,10 @@
 #include "kiln/Execute/Executable.h"
 
-#include "kiln/Support/Failure.h"
-
 namespace kiln {
 
 void orRefuse(kiln_status status) {
+  if (status == KILN_UNSUPPORTED_DEVICE)
+    throw UnsupportedDevice{{kiln_last_error()}};
   if (status != KILN_OK)
     refuse("{0}", kiln_last_error());
 }
@@ -24,6 +24,7 @@ Executable::Executable(std::unique_ptr<llvm::MemoryBuffer> code, StringRef name,
   kiln_context *created = nullptr;
   orRefuse(kiln_create(descriptor, &options, &created));
   context.reset(created);
+  descriptor = kiln_module_of(created);
 }
 
 void Executable::upload(uint64_t address, ArrayRef<char> bytes) const {

@@ -61,12 +61,17 @@ static Json describeLaunch(const Launch &launch) {
 
 static Json describeFeatures(uint64_t features) {
   static constexpr std::pair<uint64_t, const char *> names[] = {
+      {KILN_CPU_X86_64_V2, "x86-64-v2"},
       {KILN_CPU_X86_64_V3, "x86-64-v3"},
       {KILN_CPU_X86_64_V4, "x86-64-v4"},
       {KILN_VULKAN_STORAGE_8, "storageBuffer8BitAccess"},
       {KILN_VULKAN_STORAGE_16, "storageBuffer16BitAccess"},
       {KILN_VULKAN_FLOAT_64, "shaderFloat64"},
       {KILN_VULKAN_SUBGROUP_SHUFFLE, "subgroupShuffle"},
+      {KILN_VULKAN_FLOAT_16, "shaderFloat16"},
+      {KILN_VULKAN_SUBNORMAL_16, "shaderDenormPreserveFloat16"},
+      {KILN_VULKAN_MATRIX_F16, "cooperativeMatrix"},
+      {KILN_VULKAN_MATRIX_BF16, "shaderBFloat16CooperativeMatrix"},
       {KILN_CUDA_EXACT_ARCH, "exact_arch"}};
   Json list = Json::array();
   for (auto [bit, name] : names)
@@ -76,7 +81,7 @@ static Json describeFeatures(uint64_t features) {
 }
 
 static StringRef dtypeStrategyOf(BlueprintOp blueprint,
-                                 const Schedule &schedule) {
+                                 const CompiledKernel &compiled) {
   std::set<DType> types;
   for (Operation &op : *blueprint.getBody())
     for (Value operand : op.getOperands())
@@ -85,8 +90,9 @@ static StringRef dtypeStrategyOf(BlueprintOp blueprint,
     return "F64";
   if (llvm::none_of(types, isHalf))
     return types.contains(DType::F32) ? "F32" : "Integer";
-  if (!schedule.usesMatrixUnits())
-    return "Bf16WidenedToF32";
+  if (!compiled.schedule.usesMatrixUnits())
+    return compiled.features & KILN_VULKAN_FLOAT_16 ? "F16Native"
+                                                    : "Bf16WidenedToF32";
   return types.contains(DType::BF16) ? "Bf16Native" : "F16Native";
 }
 
@@ -103,7 +109,7 @@ static Json describeKernel(const Plan::Kernel &kernel, const Target &target,
   Json entry{{"name", kernel.name},
              {"kind", nameOf(kindOf(blueprint))},
              {"tags", listOf(tags, std::identity())},
-             {"dtype_strategy", dtypeStrategyOf(blueprint, compiled.schedule)},
+             {"dtype_strategy", dtypeStrategyOf(blueprint, compiled)},
              {"ops", ops},
              {"inputs", listOf(blueprint.getInputs(), describeType)},
              {"outputs", listOf(blueprint.getOutputs(), describeType)},
@@ -146,15 +152,10 @@ static Json describePart(const Plan &plan, const Plan::Part &part) {
   return entry;
 }
 
-Json describeProgram(const Plan &plan, const Target &target,
-                     ArrayRef<CompiledKernel> kernels,
-                     ArrayRef<Promise> promises, const WeightsImage &weights) {
-  Json dims = Json::object(), described = Json::array();
+Json describeInterface(const Plan &plan, const Target &target) {
+  Json dims = Json::object();
   for (const Expr &dim : plan.dims)
     dims[dim.str()] = {dim.min(), dim.max()};
-  for (auto [kernel, compiled, promise] :
-       llvm::zip_equal(plan.kernels, kernels, promises))
-    described.push_back(describeKernel(kernel, target, compiled, promise));
   auto describeInput = [&](InputOp input) {
     return describeArgument(input.getName(), input, input.getColumnMajor(),
                             target);
@@ -172,12 +173,37 @@ Json describeProgram(const Plan &plan, const Target &target,
           {"dims", dims},
           {"inputs", listOf(plan.inputs, describeInput)},
           {"outputs", listOf(plan.outputs, describeOutput)},
+          {"files", Json::array()},
+          {"faster_variants", Json::array()}};
+}
+
+static Json describeNeeds(const Variant &variant) {
+  const Target &target = variant.target;
+  Json needs{{"features", describeFeatures(variant.features())}};
+  if (target.family == Target::Vulkan && target.subgroupSize > 0)
+    needs["subgroup_size"] = target.subgroupSize;
+  if (variant.features() & (KILN_VULKAN_MATRIX_F16 | KILN_VULKAN_MATRIX_BF16))
+    needs["matrix_shape"] = {target.cooperative.rows,
+                             target.cooperative.columns,
+                             target.cooperative.depth};
+  return needs;
+}
+
+Json describeVariant(const Variant &variant, ArrayRef<Promise> promises,
+                     const WeightsImage &weights, int64_t offset) {
+  const auto &[plan, target, kernels] = variant;
+  Json described = Json::array();
+  for (auto [kernel, compiled, promise] :
+       llvm::zip_equal(plan.kernels, kernels, promises))
+    described.push_back(describeKernel(kernel, target, compiled, promise));
+  return {{"variant", target.variant},
+          {"needs", describeNeeds(variant)},
           {"workspace_bytes", plan.workspaceBytes},
           {"weights",
            {{"bytes", plan.weightsBytes},
             {"embedded", weights.embedded},
-            {"file_offset", weights.header.size()}}},
-          {"files", Json::array()},
+            {"file_offset",
+             weights.embedded ? 0 : weights.header.size() + offset}}},
           {"kernels", described},
           {"steps", listOf(plan.steps,
                            [&](const Plan::Step &step) {

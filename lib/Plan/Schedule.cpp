@@ -23,6 +23,9 @@ static Schedule scheduleProducts(const Frame &frame, const Tiling &tiling,
   // A sum over the channels, and ten roundings in the transforms.
   if (isFastConvolution(frame.anchors[0]->op()))
     schedule.roundings = sizeOf(frame.depth) / 9 + 10;
+  // Each tap of a convolution may end with a short block.
+  if (tiling.inPieces && frame.image)
+    schedule.roundings += sizeOf(frame.image->tap);
   if (tiling.isStream)
     count(frame.column, tiling.blockColumns,
           !gpu || frame.stream.chain.empty());

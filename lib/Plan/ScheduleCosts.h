@@ -15,8 +15,10 @@ Tiling tileForRegisters(const Frame &frame, const Target &target);
 Tiling tileStreamForRegisters(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForWarpgroups(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target);
-/// Whether cp.async can bring both factors, as they lie.
-bool hasAsyncCopies(const Frame &frame);
+/// Whether the subgroups engine can take both factors, as they are.
+bool hasRoutes(const Frame &frame, const Target &target);
+/// Whether an f32 product gains by running in pieces on matrix units.
+bool suitsPieces(const Frame &frame);
 /// Whether copies can bring all the factors to matrix units, as they lie.
 bool hasSupplies(const Frame &frame);
 /// How many times over the blocks of this size fill `atOnce` processors.

@@ -220,10 +220,9 @@ private:
     for (int64_t axis = fastest; axis < column.front() && lengthOf(row) < 256;
          axis = llvm::find(strides, lengthOf(row)) - strides.begin())
       row.insert(row.begin(), axis);
-    Schedule schedule{.roles =
-                          AxisRoles{otherAxes(rank, joinAxes(row, column)), row,
-                                    column},
-                      .rowsAreFast = true};
+    Schedule schedule{
+        .roles = AxisRoles{otherAxes(rank, joinAxes(row, column)), row, column},
+        .rowsAreFast = true};
 
     std::unique_ptr<Frame> frame = findFrame(blueprint, &*schedule.roles);
     int64_t bytes = 0;
@@ -234,8 +233,8 @@ private:
     // Padding adds at most half to a tile.
     int64_t area = std::min<int64_t>(
         powerOfTwo(sizeOf(flat.column) / target.processors / 8, 1024, 4096),
-        std::bit_floor<uint64_t>(std::min<int64_t>(target.localBytes, 32 << 10) *
-                                 2 / 3 / bytes));
+        std::bit_floor<uint64_t>(
+            std::min<int64_t>(target.localBytes, 32 << 10) * 2 / 3 / bytes));
     int64_t &rows = schedule.row.span, &columns = schedule.column.span;
     auto sideOf = [&](const Axis &axis, int64_t other) {
       auto most = static_cast<int64_t>(std::bit_floor<uint64_t>(area / other));

@@ -74,9 +74,9 @@ static bool chooseLanes(const Frame &frame, const Target &target,
 static int findSharingRows(const Frame &frame) {
   bool shared = false;
   forEachAccess(frame, [&](const Expr &offset, Value, bool isStore) {
-    shared |= !isStore && offset.uses(frame.column.variable) &&
-              classifyAccess(frame, offset, frame.row, 4).pattern ==
-                  Access::Uniform;
+    shared |=
+        !isStore && offset.uses(frame.column.variable) &&
+        classifyAccess(frame, offset, frame.row, 4).pattern == Access::Uniform;
   });
   int rows = findKindredRows(frame);
   // With several sweeps, registers are better spent on the row.
@@ -98,11 +98,12 @@ static void spreadRowsOverThreads(const Frame &frame, const Target &target,
       sweepsTwice(frame))
     held = std::min(2 * held, 64);
   int64_t needed = divideUp(vectors * column.lanes, held);
-  // A row's threads read a cache line at once. Short rows lie in the same lines,
-  // and a sector will do.
+  // A row's threads read a cache line at once. Short rows lie in the same
+  // lines, and a sector will do.
   int atOnce = column.lanes < 4 && sizeOf(frame.column) <= 64 ? 8 : 32;
-  int64_t wanted = std::max({needed, std::min(spare, vectors),
-                             std::min<int64_t>(vectors, atOnce / column.lanes)});
+  int64_t wanted =
+      std::max({needed, std::min(spare, vectors),
+                std::min<int64_t>(vectors, atOnce / column.lanes)});
   column.threads = powerOfTwo(wanted, 1, target.maxThreads);
   if (sweepsTwice(frame) && row.unroll == 1 && needed > 512 &&
       needed * held <= int64_t{32} * target.maxThreads * target.maxCluster) {
@@ -118,7 +119,8 @@ static void spreadRowsOverThreads(const Frame &frame, const Target &target,
                                   : std::max(held / 8 / row.unroll, 1);
   // Enough bytes in flight, if there are rows to spare.
   while (rounds * column.lanes * row.unroll < 8 &&
-         rows * column.threads >= int64_t{4096} * target.processors * row.unroll)
+         rows * column.threads >=
+             int64_t{4096} * target.processors * row.unroll)
     row.unroll *= 2;
   row.threads = powerOfTwo(divideUp(rows, target.processors), 1,
                            std::max(128 / column.threads, 1));

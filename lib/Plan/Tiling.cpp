@@ -16,6 +16,33 @@ double wavesOf(const Frame &frame, int64_t rows, int64_t columns, int atOnce) {
       static_cast<double>(divideUp(sizeOf(frame.column), columns)) / atOnce);
 }
 
+bool suitsPieces(const Frame &frame) {
+  auto conv = dyn_cast<ConvOp>(frame.anchors[0]->op());
+  // Making pieces must pay, and their error must be within a plain sum's.
+  double products =
+      wavesOf(frame, 1, 1, 1) * static_cast<double>(sizeOf(frame.depth));
+  return (!conv || canCopyWindows(conv)) && frame.depth.extent.min() >= 32 &&
+         products >= 0x1p25 &&
+         std::min(sizeOf(frame.row), sizeOf(frame.column)) >= 32;
+}
+
+bool isReadInPlace(const Frame &frame, bool ofRows) {
+  const Node &factor = ofRows ? *frame.rowFactor : *frame.columnFactor;
+  if (frame.kind != Frame::Contract || !isHalf(factor.dtype) ||
+      !isa<DotGeneralOp>(frame.anchors[0]->op()) || findSupply(frame, ofRows))
+    return false;
+  // Weights get their layouts at compile time.
+  Operation *source = factor.kind == Node::Load ? factor.op() : nullptr;
+  if (isa_and_present<ConvertOp>(source))
+    source = source->getOperand(0).getDefiningOp();
+  if (isa_and_present<WeightOp, ConstantOp>(source))
+    return false;
+  // Either it is read just once, or all the reads take less time than a launch.
+  double reads = wavesOf(frame, ofRows ? 1 : 64, ofRows ? 64 : 1, 1) *
+                 static_cast<double>(sizeOf(frame.depth));
+  return sizeOf(ofRows ? frame.column : frame.row) <= 64 || reads <= 0x1p22;
+}
+
 static Tiling tileForShared(const Frame &frame, const Target &target) {
   Tiling best;
   double least = HUGE_VAL;
@@ -49,13 +76,15 @@ std::vector<Tiling> rankTilings(const Frame &frame, const Target &target) {
                 : tileForRegisters(frame, target)};
   if (target.warpgroupMatrices && hasSupplies(frame))
     return tileForWarpgroups(frame, target);
-  if (suitsSubgroups(frame, target) && hasAsyncCopies(frame))
+  if (suitsSubgroups(frame, target) && hasRoutes(frame, target))
     return tileForSubgroups(frame, target);
   return {tileForShared(frame, target)};
 }
 
 Tiling foreseeTiling(const Frame &frame, const Target &target) {
-  return (suitsWarpgroups(frame, target)  ? tileForWarpgroups(frame, target)
+  return (suitsWarpgroups(frame, target) && !isReadInPlace(frame, true) &&
+                  !isReadInPlace(frame, false)
+              ? tileForWarpgroups(frame, target)
           : suitsSubgroups(frame, target) ? tileForSubgroups(frame, target)
                                           : rankTilings(frame, target))
       .front();

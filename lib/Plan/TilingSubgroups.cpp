@@ -1,85 +1,155 @@
-// The tiles of the mma.sync engine, ranked by an estimate of their cycles.
+// The tiles of the subgroups engine, ranked by an estimate of their cycles.
 #include "ScheduleCosts.h"
+#include "kiln/Plan/Panels.h"
 
 namespace kiln {
 
+static bool multiplies(DType dtype, const Target &target) {
+  return target.subgroupMatrices
+             ? isHalf(dtype) || dtype == DType::F64
+             : target.cooperative.rows > 0 &&
+                   (dtype == DType::F16 ||
+                    (dtype == DType::BF16 && target.cooperative.takesBF16));
+}
+
 bool suitsSubgroups(const Frame &frame, const Target &target) {
   DType dtype = frame.rowFactor->dtype;
-  if (!target.subgroupMatrices || frame.kind != Frame::Contract ||
+  if (frame.kind != Frame::Contract ||
       widen(dtype) != widen(frame.anchors[0]->dtype))
     return false;
-  return dtype == DType::F64 ||
-         (isHalf(dtype) && isa<DotGeneralOp>(frame.anchors[0]->op()));
+  if (dtype != DType::F32)
+    return multiplies(dtype, target);
+  // A thread may have to compute each of its 64 sums again, term by term.
+  return multiplies(DType::F16, target) && suitsPieces(frame) &&
+         (!target.iterationLimit ||
+          sizeOf(frame.depth) * 128 < target.iterationLimit);
 }
 
-AsyncCopy planCopy(const Frame &frame, const Node &factor, const Axis &free) {
-  int lanes = 16 / bytesOf(factor.dtype);
-  auto accessOn = [&](const Axis &axis) {
-    return classifyAccess(frame, factor.expr, axis, lanes);
-  };
-  bool alongDepth = accessOn(free).pattern != Access::Contiguous;
-  Access access = accessOn(alongDepth ? frame.depth : free);
-  bool isWide = access.pattern == Access::Contiguous && access.aligned &&
-                factor.conditions.empty();
-  return {alongDepth, isWide ? lanes : 1};
-}
+namespace {
 
-bool hasAsyncCopies(const Frame &frame) {
-  auto canCopy = [&](const Node &factor, const Axis &free) {
-    return factor.kind == Node::Load && factor.indices.empty() &&
-           planCopy(frame, factor, free).lanes * bytesOf(factor.dtype) >= 8;
-  };
-  return canCopy(*frame.rowFactor, frame.row) &&
-         canCopy(*frame.columnFactor, frame.column);
+class SubgroupTiler {
+public:
+  SubgroupTiler(const Frame &frame, const Target &target)
+      : frame(frame), target(target), order(frame),
+        left(frame, *frame.rowFactor, frame.row, order),
+        right(frame, *frame.columnFactor, frame.column, order),
+        planes(frame.rowFactor->dtype == DType::F32 ? 2 : 1),
+        dtype(planes == 2 ? DType::F16 : frame.rowFactor->dtype),
+        isAsync(takesAsyncCopies(left, right, target) ||
+                // Pieces that are yet to be made will be laid out well.
+                (target.subgroupMatrices && planes == 2 && !left.inPieces())) {}
+
+  bool hasRoutes() const {
+    return planes == 2 ? left.inPieces() && right.inPieces()
+                       : isHalf(dtype) || isAsync;
+  }
+
+  std::vector<Tiling> run() {
+    for (auto [rows, columns, blockRows, blockColumns] :
+         {std::array{64, 64, 128, 128},
+          {64, 64, 128, 256},
+          {64, 64, 256, 128},
+          {64, 32, 128, 128},
+          {64, 32, 128, 64},
+          {32, 64, 64, 128},
+          {32, 32, 64, 64},
+          {32, 16, 64, 32},
+          {16, 32, 32, 64},
+          {16, 32, 16, 128},
+          {16, 16, 16, 64},
+          {32, 16, 128, 16},
+          {16, 16, 32, 32}})
+      for (int64_t depth : {16, 32, 64, 128})
+        for (int stages : {1, 2, 3, 4})
+          consider({.engine = Tiling::Subgroups,
+                    .rows = rows,
+                    .columns = columns,
+                    .lanes = lanesOfStores(),
+                    .blockRows = blockRows,
+                    .blockColumns = blockColumns,
+                    .blockDepth = depth,
+                    .stages = stages,
+                    .inPieces = planes == 2});
+    return inOrder(ranked);
+  }
+
+private:
+  int lanesOfStores() const {
+    const Store &store = frame.stores[0];
+    int lanes = std::min(16 / bytesOf(dtypeOf(store.tensor)), 8);
+    while (lanes > 1 &&
+           (mod(frame.column.extent, lanes) != 0 ||
+            !classifyAccess(frame, store.offset, frame.column, lanes).aligned))
+      lanes /= 2;
+    return lanes;
+  }
+
+  void consider(const Tiling &tiling) {
+    auto area = static_cast<double>(tiling.blockRows * tiling.blockColumns);
+    auto edges = static_cast<double>(tiling.blockRows + tiling.blockColumns);
+    auto depth = static_cast<double>(tiling.blockDepth);
+    double bytes = bytesOf(dtype) * planes;
+    double threads =
+        area / (tiling.rows * tiling.columns) * target.subgroupSize;
+    int64_t shared = tiling.stages * planes *
+                     (bytesInShared(left, tiling.blockRows, tiling.blockDepth,
+                                    dtype, target) +
+                      bytesInShared(right, tiling.blockColumns,
+                                    tiling.blockDepth, dtype, target));
+    // A thread's registers: for sums, and for what it is copying.
+    double sums = area / threads * std::max(bytes / 4, 1.0);
+    double copying = isAsync ? 0 : edges * depth * bytes / 4 / threads;
+    if (threads > target.maxThreads || shared > target.localBytes ||
+        sums * planes > 128 || (copying > 32 && tiling.blockDepth > 16) ||
+        (isAsync ? tiling.stages < 3 : tiling.stages > 2) ||
+        (planes == 2 && tiling.blockDepth > 64) ||
+        (!isHalf(dtype) && tiling.blockDepth > 32))
+      return;
+    double registers = std::min(sums * planes + copying + 64, 256.0);
+    double resident = std::floor(std::min(
+        {65536 / (registers * threads), 200e3 / static_cast<double>(shared)}));
+
+    // Cycles for one step: in matrix units, reading shared memory, and fetching
+    // from the cache.
+    double multiplying =
+        area * depth * (2 * planes - 1) / (isHalf(dtype) ? 1400 : 128);
+    double reading =
+        area * depth * (1.0 / tiling.rows + 1.0 / tiling.columns) * bytes / 128;
+    double fetching = edges * depth * bytes / 40;
+    double busy = std::max(multiplying, fetching) + (reading + fetching) / 4;
+    // What only other workgroups on the processor can hide.
+    double waiting = tiling.stages == 1 ? 250 : 80;
+    double latency = isAsync ? 700.0 / (tiling.stages - 1) : 700;
+    double blocks = wavesOf(frame, tiling.blockRows, tiling.blockColumns,
+                            target.processors);
+    double rounds = std::ceil(blocks / std::max(resident, 1.0));
+    auto steps = static_cast<double>(
+        std::max<int64_t>(order.countSteps(tiling.blockDepth).max(), 1));
+    double ending = area * (arithmeticOf(frame) + 4) / 128;
+    ranked.emplace(
+        steps * std::max(blocks * busy + rounds * waiting, rounds * latency) +
+            blocks * ending + rounds * 1500,
+        tiling);
+  }
+
+  const Frame &frame;
+  const Target &target;
+  DepthOrder order;
+  Route left, right;
+  int planes;
+  DType dtype;
+  bool isAsync;
+  std::multimap<double, Tiling> ranked;
+};
+
+} // namespace
+
+bool hasRoutes(const Frame &frame, const Target &target) {
+  return SubgroupTiler(frame, target).hasRoutes();
 }
 
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target) {
-  DType dtype = frame.rowFactor->dtype;
-  int bytes = bytesOf(dtype);
-  std::multimap<double, Tiling> ranked;
-  for (auto [rows, columns, blockRows, blockColumns] :
-       {std::array{64, 64, 128, 128},
-        {64, 64, 128, 256},
-        {64, 32, 128, 128},
-        {64, 32, 128, 64},
-        {32, 64, 64, 128},
-        {32, 32, 64, 64},
-        {16, 32, 16, 128},
-        {32, 16, 128, 16},
-        {16, 16, 32, 32}}) {
-    // A thread's sums take at most 128 registers.
-    if (rows * columns * std::max(bytes, 4) > 128 * 128)
-      continue;
-    Tiling tiling{Tiling::Subgroups,
-                  rows,
-                  columns,
-                  2,
-                  blockRows,
-                  blockColumns,
-                  isHalf(dtype) ? (blockRows * blockColumns > 4096 ? 32 : 64)
-                                : 16};
-    int64_t slotBytes = (blockRows + blockColumns) *
-                        (tiling.blockDepth + paddingOf(dtype)) * bytes;
-    // Two workgroups of four warps share a processor.
-    bool isSmall = blockRows * blockColumns <= 4 * rows * columns;
-    int64_t room =
-        std::min<int64_t>(target.localBytes, isSmall ? 96 << 10 : INT32_MAX);
-    tiling.stages = static_cast<int>(std::min<int64_t>(room / slotBytes, 4));
-    // Cycles for one entry of the depth: in matrix units, reading shared
-    // memory, and fetching from the cache.
-    double area = blockRows * blockColumns;
-    double multiplying = area / (isHalf(dtype) ? 1400 : 128);
-    double reading = area * (1.0 / rows + 1.0 / columns) * bytes / 128;
-    double fetching = (blockRows + blockColumns) * bytes / 40.0;
-    ranked.emplace(
-        wavesOf(frame, blockRows, blockColumns, target.processors) *
-            (std::max(multiplying, fetching) + reading / 4 + fetching / 4) *
-            // In f64, one workgroup can multiply while another is at its
-            // barrier.
-            (isSmall || isHalf(dtype) ? 1 : 1.1),
-        tiling);
-  }
-  return inOrder(ranked);
+  return SubgroupTiler(frame, target).run();
 }
 
 } // namespace kiln

@@ -12,13 +12,7 @@ bool suitsWarpgroups(const Frame &frame, const Target &target) {
       llvm::any_of(std::array{&frame.row, &frame.column, &frame.depth},
                    [](const Axis *axis) { return axis->extent.min() < 1; }))
     return false;
-  if (isHalf(frame.rowFactor->dtype))
-    return true;
-  // Making pieces must pay, and their error must be within a plain sum's.
-  double products =
-      wavesOf(frame, 1, 1, 1) * static_cast<double>(sizeOf(frame.depth));
-  return frame.depth.extent.min() >= 32 && products >= 0x1p25 &&
-         std::min(sizeOf(frame.row), sizeOf(frame.column)) >= 32;
+  return isHalf(frame.rowFactor->dtype) || suitsPieces(frame);
 }
 
 bool hasSupplies(const Frame &frame) {
@@ -246,9 +240,7 @@ int64_t chooseWarpgroupParts(const Frame &frame, const Target &target,
     if (parts > 1)
       cycles += static_cast<double>(parts) * (traffic + 40) +
                 (sumIsFree && parts <= 12 ? 200 : 2500);
-    // Other parts would need a padded copy of each factor.
-    if (parts == 1 || parts >= 8 || mod(frame.depth.extent, parts * 64) == 0)
-      best = std::min(best, {cycles, parts});
+    best = std::min(best, {cycles, parts});
   }
   return best.second;
 }

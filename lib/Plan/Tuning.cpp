@@ -54,12 +54,14 @@ std::string Tuning::print() const {
 
 void Tuning::set(BlueprintOp blueprint, const Target &target,
                  const Schedule &schedule) {
-  schedules[target.name][hashOf(blueprint)] = describe(schedule).dump();
+  schedules[target.spell(target.variant)][hashOf(blueprint)] =
+      describe(schedule).dump();
 }
 
 Schedule Tuning::choose(BlueprintOp blueprint, const Target &target) const {
   std::vector<Schedule> ranked = rankSchedules(blueprint, target);
-  if (auto kernels = schedules.find(target.name); kernels != schedules.end())
+  if (auto kernels = schedules.find(target.spell(target.variant));
+      kernels != schedules.end())
     if (auto tuned = kernels->second.find(hashOf(blueprint));
         tuned != kernels->second.end())
       // As values, since an editor may reorder the keys or write 4.0 for 4.

@@ -51,6 +51,11 @@ static inline uint64_t kiln_max(uint64_t a, uint64_t b) {
   return a > b ? a : b;
 }
 
+static inline bool kiln_overlap(uint64_t a, uint64_t a_bytes, uint64_t b,
+                                uint64_t b_bytes) {
+  return a_bytes > 0 && b_bytes > 0 && (b - a < a_bytes || a - b < b_bytes);
+}
+
 typedef struct kiln_allocation {
   struct kiln_allocation *next;
   uint64_t address;
@@ -67,11 +72,16 @@ struct kiln_context {
   kiln_allocation *allocations;
   uint64_t *arguments; /* if there are parts: the call's, and then the part */
   bool has_unread_checks;
-  kiln_options options; /* without the path, which need not outlive creation */
+  kiln_options options; /* what it points to need not outlive creation */
   uint64_t *words;      /* room for the arguments of one call */
   int64_t *extents;     /* and for what the module's `shapes` writes */
   char device_name[256];
 };
+
+/* Moves the context's module on to the first variant that passes `check`. If
+   none does, or if the options name one that does not, this fails as it did. */
+kiln_status kiln_choose_variant(kiln_context *context,
+                                kiln_status (*check)(kiln_context *context));
 
 /* The arguments with which the module's program launches every step. */
 const uint64_t *kiln_select_all_parts(kiln_context *context,

@@ -54,8 +54,11 @@ if(KILN_RUNTIME_VULKAN)
     "${KILN_VULKAN_INCLUDE_DIR}")
   target_sources(kiln_runtime PRIVATE
     Vulkan.c
+    VulkanCache.c
     VulkanCommands.c
     VulkanDevice.c
+    VulkanDispatch.c
+    VulkanFeatures.c
     VulkanKernels.c
     VulkanLoader.c
     VulkanMemory.c)

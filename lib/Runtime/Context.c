@@ -1,10 +1,43 @@
 /* A context's beginning and end. */
 #include "Backend.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 size_t kiln_workspace_bytes(const kiln_module *module) {
-  return module ? module->workspace_bytes : 0;
+  uint64_t bytes = 0;
+  for (; module; module = module->slower)
+    bytes = kiln_max(bytes, module->workspace_bytes);
+  return bytes;
+}
+
+static const char *variant_of(const kiln_module *module) {
+  return module->variant ? module->variant : "";
+}
+
+static kiln_status find_variant(kiln_context *context, const char *name) {
+  char known[256] = "";
+  for (const kiln_module *each = context->module; each; each = each->slower) {
+    if (strcmp(variant_of(each), name) == 0) {
+      context->module = each;
+      return KILN_OK;
+    }
+    size_t length = strlen(known);
+    snprintf(known + length, sizeof known - length, "%s%s", length ? ", " : "",
+             variant_of(each));
+  }
+  return kiln_fail(KILN_INVALID_ARGUMENT, "%s has no variant '%s', only %s",
+                   context->module->name, name, known);
+}
+
+kiln_status kiln_choose_variant(kiln_context *context,
+                                kiln_status (*check)(kiln_context *context)) {
+  kiln_status status;
+  while ((status = check(context)) == KILN_UNSUPPORTED_DEVICE &&
+         context->module->slower && !context->options.variant)
+    context->module = context->module->slower;
+  return status;
 }
 
 static kiln_status check_memory_options(const kiln_module *module,
@@ -20,20 +53,21 @@ static kiln_status check_memory_options(const kiln_module *module,
     return kiln_fail_null("allocator.release");
   if (options->workspace &&
       ((uintptr_t)options->workspace % KILN_ALIGNMENT != 0 ||
-       options->workspace_bytes < module->workspace_bytes))
+       options->workspace_bytes < kiln_workspace_bytes(module)))
     return kiln_fail(KILN_INVALID_ARGUMENT,
-                     "%s: expected a workspace of %" PRIu64
-                     " bytes aligned to %d, got %zu bytes at %p",
-                     module->name, module->workspace_bytes, KILN_ALIGNMENT,
+                     "%s: expected a workspace of %zu bytes aligned to %d, got "
+                     "%zu bytes at %p",
+                     module->name, kiln_workspace_bytes(module), KILN_ALIGNMENT,
                      options->workspace_bytes, options->workspace);
   return KILN_OK;
 }
 
 static kiln_status set_up(kiln_context *context, const kiln_options *options) {
+  if (options->variant)
+    KILN_TRY(find_variant(context, options->variant));
   const kiln_module *module = context->module;
   KILN_TRY(check_memory_options(module, options));
   context->options = *options;
-  context->options.weights_path = NULL;
   uint64_t words = 2 * module->argument_count + 1;
   for (uint64_t i = 0; i < module->argument_count; ++i)
     words += module->arguments[i].rank;
@@ -48,7 +82,7 @@ static kiln_status set_up(kiln_context *context, const kiln_options *options) {
   KILN_TRY(kiln_place_weights(context));
   void *workspace = options->workspace;
   if (!workspace)
-    KILN_TRY(kiln_alloc(context, module->workspace_bytes, &workspace));
+    KILN_TRY(kiln_alloc(context, context->module->workspace_bytes, &workspace));
   context->workspace = (uintptr_t)workspace;
   return KILN_OK;
 }
@@ -95,4 +129,12 @@ void kiln_destroy(kiln_context *context) {
 
 const char *kiln_device_name(const kiln_context *context) {
   return context ? context->device_name : "";
+}
+
+const char *kiln_variant_name(const kiln_context *context) {
+  return context ? variant_of(context->module) : "";
+}
+
+const kiln_module *kiln_module_of(const kiln_context *context) {
+  return context ? context->module : NULL;
 }

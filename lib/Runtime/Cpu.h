@@ -4,7 +4,7 @@
 
 #include "Backend.h"
 
-/* Names the processor, and fails if it lacks the module's features. */
+/* Names the processor, and chooses the variant that it can run. */
 kiln_status kiln_cpu_identify(kiln_context *context);
 
 /* How many cores' worth of time the process's container may use, rounded up;

@@ -19,6 +19,11 @@ static const struct {
   char name[12];
   unsigned level, leaf, reg, bit, state;
 } extensions[] = {
+    {"CMPXCHG16B", 2, 1, ECX, bit_CMPXCHG16B, 0},
+    {"POPCNT", 2, 1, ECX, bit_POPCNT, 0},
+    {"SSSE3", 2, 1, ECX, bit_SSSE3, 0},
+    {"SSE4.1", 2, 1, ECX, bit_SSE4_1, 0},
+    {"SSE4.2", 2, 1, ECX, bit_SSE4_2, 0},
     {"AVX", 3, 1, ECX, bit_AVX, AVX_STATE},
     {"AVX2", 3, 7, EBX, bit_AVX2, AVX_STATE},
     {"BMI1", 3, 7, EBX, bit_BMI, 0},
@@ -78,6 +83,20 @@ static const char *missing_extension(unsigned level) {
   }
   return NULL;
 }
+
+static kiln_status check_level(kiln_context *context) {
+  const kiln_module *module = context->module;
+  unsigned level = module->features & KILN_CPU_X86_64_V4   ? 4
+                   : module->features & KILN_CPU_X86_64_V3 ? 3
+                   : module->features & KILN_CPU_X86_64_V2 ? 2
+                                                           : 1;
+  const char *missing = missing_extension(level);
+  if (missing)
+    return kiln_fail(KILN_UNSUPPORTED_DEVICE,
+                     "%s was compiled for x86-64-v%u, but %s lacks %s",
+                     module->name, level, context->device_name, missing);
+  return KILN_OK;
+}
 #endif
 
 kiln_status kiln_cpu_identify(kiln_context *context) {
@@ -87,17 +106,10 @@ kiln_status kiln_cpu_identify(kiln_context *context) {
              system.machine);
 #ifdef __x86_64__
   read_brand(context->device_name);
-  const kiln_module *module = context->module;
-  unsigned level = module->features & KILN_CPU_X86_64_V4   ? 4
-                   : module->features & KILN_CPU_X86_64_V3 ? 3
-                                                           : 1;
-  const char *missing = missing_extension(level);
-  if (missing)
-    return kiln_fail(KILN_UNSUPPORTED_DEVICE,
-                     "%s was compiled for x86-64-v%u, but %s lacks %s",
-                     module->name, level, context->device_name, missing);
-#endif
+  return kiln_choose_variant(context, check_level);
+#else
   return KILN_OK;
+#endif
 }
 
 uint64_t kiln_cpu_quota(void) {

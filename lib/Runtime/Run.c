@@ -41,11 +41,6 @@ uint64_t kiln_bytes_of(const kiln_context *context,
   return bytes;
 }
 
-static bool overlap(uint64_t a, uint64_t a_bytes, uint64_t b,
-                    uint64_t b_bytes) {
-  return a_bytes > 0 && b_bytes > 0 && (b - a < a_bytes || a - b < b_bytes);
-}
-
 /* The shapes are worked out only for tensors that overlap at their largest. */
 static kiln_status check_overlap(const kiln_context *context,
                                  const uint64_t *arguments) {
@@ -60,13 +55,13 @@ static kiln_status check_overlap(const kiln_context *context,
                          "%s: the output '%s' must have the address of '%s'",
                          module->name, output->name, other->name);
       if (other->alignment == 0 || output->alias == j + 1 ||
-          !overlap(arguments[i], output->max, arguments[j], other->max))
+          !kiln_overlap(arguments[i], output->max, arguments[j], other->max))
         continue;
       if (!measured)
         kiln_find_shapes(context, arguments);
       measured = true;
-      if (overlap(arguments[i], kiln_bytes_of(context, output), arguments[j],
-                  kiln_bytes_of(context, other)))
+      if (kiln_overlap(arguments[i], kiln_bytes_of(context, output),
+                       arguments[j], kiln_bytes_of(context, other)))
         return kiln_fail(KILN_INVALID_ARGUMENT,
                          "%s: the output '%s' overlaps '%s'", module->name,
                          output->name, other->name);

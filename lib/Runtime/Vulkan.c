@@ -62,9 +62,9 @@ static kiln_status vulkan_open(kiln_context *context,
                                const kiln_options *options) {
   kiln_vulkan *vulkan = (kiln_vulkan *)context;
   vulkan->recordings.discard = discard_recording;
-  KILN_TRY(kiln_vulkan_find_device(vulkan, options->device));
-  KILN_TRY(kiln_vulkan_create_device(vulkan));
-  return kiln_vulkan_load_kernels(vulkan);
+  KILN_TRY(kiln_vulkan_find_device(vulkan, options));
+  KILN_TRY(kiln_vulkan_open_device(vulkan, options->vulkan));
+  return kiln_vulkan_load_kernels(vulkan, options->cache_path);
 }
 
 /* The workspace is released before this, and the recordings go with it. */
@@ -74,13 +74,17 @@ static void vulkan_close(kiln_context *context) {
     kiln_vulkan_destroy_buffer(vulkan, &vulkan->staging);
     kiln_vulkan_unload_kernels(vulkan);
     vulkan->api.vkDestroyCommandPool(vulkan->device, vulkan->pool, NULL);
-    vulkan->api.vkDestroyDevice(vulkan->device, NULL);
   }
+  if (vulkan->is_borrowed)
+    return;
+  if (vulkan->device)
+    vulkan->api.vkDestroyDevice(vulkan->device, NULL);
   if (vulkan->instance)
     vulkan->api.vkDestroyInstance(vulkan->instance, NULL);
 }
 
-/* Any other address, such as a host pointer, would cost the whole device. */
+/* Any other address, such as a host pointer, would cost the whole device.
+   Only an application that has the device can have buffers of its own. */
 static kiln_status check_tensors(const kiln_context *context,
                                  const uint64_t *arguments) {
   const kiln_module *module = context->module;
@@ -90,6 +94,8 @@ static kiln_status check_tensors(const kiln_context *context,
       continue;
     const kiln_allocation *allocation =
         kiln_find_allocation(context, arguments[i]);
+    if (!allocation && ((const kiln_vulkan *)context)->is_borrowed)
+      continue;
     if (!allocation)
       return kiln_fail(KILN_INVALID_ARGUMENT,
                        "%s: tensor '%s' is not in memory from this context's "

@@ -3,9 +3,7 @@
 #define KILN_VULKAN_H
 
 #include "Recordings.h"
-
-#define VK_NO_PROTOTYPES
-#include <vulkan/vulkan_core.h>
+#include "VulkanExtensions.h"
 
 /* All are core in Vulkan 1.2, so the loader exports them. */
 #define KILN_VULKAN_FUNCTIONS(X)                                               \
@@ -25,6 +23,7 @@
   X(vkCreateComputePipelines)                                                  \
   X(vkCreateDevice)                                                            \
   X(vkCreateInstance)                                                          \
+  X(vkCreatePipelineCache)                                                     \
   X(vkCreatePipelineLayout)                                                    \
   X(vkCreateQueryPool)                                                         \
   X(vkCreateShaderModule)                                                      \
@@ -33,6 +32,7 @@
   X(vkDestroyDevice)                                                           \
   X(vkDestroyInstance)                                                         \
   X(vkDestroyPipeline)                                                         \
+  X(vkDestroyPipelineCache)                                                    \
   X(vkDestroyPipelineLayout)                                                   \
   X(vkDestroyQueryPool)                                                        \
   X(vkDestroyShaderModule)                                                     \
@@ -44,11 +44,13 @@
   X(vkGetBufferDeviceAddress)                                                  \
   X(vkGetBufferMemoryRequirements)                                             \
   X(vkGetDeviceQueue)                                                          \
+  X(vkGetInstanceProcAddr)                                                     \
   X(vkGetPhysicalDeviceFeatures2)                                              \
   X(vkGetPhysicalDeviceMemoryProperties)                                       \
   X(vkGetPhysicalDeviceProperties)                                             \
   X(vkGetPhysicalDeviceProperties2)                                            \
   X(vkGetPhysicalDeviceQueueFamilyProperties)                                  \
+  X(vkGetPipelineCacheData)                                                    \
   X(vkGetQueryPoolResults)                                                     \
   X(vkMapMemory)                                                               \
   X(vkQueueSubmit)                                                             \
@@ -76,12 +78,13 @@ typedef struct kiln_vulkan {
 
   VkPhysicalDeviceLimits limits;
   VkPhysicalDeviceMemoryProperties memory;
-  uint64_t max_allocation_bytes;
+  VkPhysicalDeviceVulkan11Properties v11;
+  VkPhysicalDeviceVulkan12Properties v12;
+  VkPhysicalDeviceSubgroupSizeControlProperties subgroups;
   uint32_t timestamp_bits;
-  bool has_varying_subgroups;
-  bool has_full_subgroups;
-  uint32_t max_subgroup_size;
+  uint32_t features; /* a set, as VulkanFeatures.c has them */
 
+  bool is_borrowed; /* the instance and the device are the application's */
   VkDevice device;
   VkQueue queue;
   VkCommandPool pool;
@@ -94,8 +97,9 @@ typedef struct kiln_vulkan {
 
 /* VulkanLoader.c */
 
-/* Creates the instance, and picks the `index`th best physical device. */
-kiln_status kiln_vulkan_find_device(kiln_vulkan *vulkan, int index);
+/* Sets the instance and the physical device that `options` ask for. */
+kiln_status kiln_vulkan_find_device(kiln_vulkan *vulkan,
+                                    const kiln_options *options);
 
 /* The status for `result`; a failure's message says that `action` failed for
    `subject`. */
@@ -106,10 +110,29 @@ kiln_status kiln_vulkan_check(VkResult result, const char *action,
   kiln_vulkan_check((vulkan)->api.function(__VA_ARGS__), #function,            \
                     (vulkan)->context.module->name)
 
+/* VulkanFeatures.c */
+
+enum { KILN_HAS_SIZE_CONTROL = 1, KILN_HAS_FULL_SUBGROUPS = 2 };
+/* `chain` is the first of some linked structures, or null. */
+uint32_t kiln_vulkan_read_features(const void *chain);
+/* The chain has a place for each of `features`. */
+void kiln_vulkan_write_features(void *chain, uint32_t features);
+uint32_t kiln_vulkan_needed_features(const kiln_module *module);
+/* Vulkan's name for one of `features`. */
+const char *kiln_vulkan_name_feature(uint32_t features);
+
 /* VulkanDevice.c */
 
-/* Checks what the module needs, and creates the device, queue and pool. */
-kiln_status kiln_vulkan_create_device(kiln_vulkan *vulkan);
+/* Chooses the variant, creates a device unless the application has its `own`,
+   and creates the pool. */
+kiln_status kiln_vulkan_open_device(kiln_vulkan *vulkan,
+                                    const kiln_vulkan_device *own);
+
+/* Whether pipelines must ask for the module's subgroup size. */
+static inline bool kiln_vulkan_chooses_subgroups(const kiln_vulkan *vulkan) {
+  return vulkan->context.module->subgroup_size > 0 &&
+         vulkan->subgroups.minSubgroupSize < vulkan->subgroups.maxSubgroupSize;
+}
 
 /* VulkanCommands.c */
 
@@ -135,10 +158,34 @@ kiln_status kiln_vulkan_copy(kiln_vulkan *vulkan, kiln_direction direction,
                              const kiln_vulkan_buffer *buffer, uint64_t offset,
                              void *host, size_t bytes);
 
+/* VulkanCache.c */
+
+typedef struct kiln_vulkan_cache {
+  VkPipelineCache handle;
+  uint64_t checksum; /* of what the file held */
+} kiln_vulkan_cache;
+
+/* A file that is missing or damaged gives an empty cache. */
+kiln_status kiln_vulkan_load_cache(kiln_vulkan *vulkan, const char *path,
+                                   kiln_vulkan_cache *cache);
+/* A file that cannot be written costs only time, so this cannot fail. */
+void kiln_vulkan_save_cache(kiln_vulkan *vulkan, const char *path,
+                            const kiln_vulkan_cache *cache);
+
 /* VulkanKernels.c */
 
-kiln_status kiln_vulkan_load_kernels(kiln_vulkan *vulkan);
+/* 128 bytes, which every device allows. */
+typedef struct kiln_push_constants {
+  uint64_t first_group;
+  uint64_t slots[KILN_VULKAN_PUSH_SLOTS];
+} kiln_push_constants;
+
+/* `cache_path` may be null. */
+kiln_status kiln_vulkan_load_kernels(kiln_vulkan *vulkan,
+                                     const char *cache_path);
 void kiln_vulkan_unload_kernels(kiln_vulkan *vulkan);
+
+/* VulkanDispatch.c */
 
 /* Adds the dispatches of `work` to `commands`. `spilled` gets the slots that do
    not fit in push constants; the caller destroys it, even after a failure. */

@@ -22,10 +22,9 @@ void kiln_vulkan_barrier(kiln_vulkan *vulkan, VkCommandBuffer commands,
                              .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
                              .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT |
                                               VK_ACCESS_MEMORY_WRITE_BIT};
-  vulkan->api.vkCmdPipelineBarrier(
-      commands,
-      VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT,
-      next_stage, 0, 1, &barrier, 0, NULL, 0, NULL);
+  vulkan->api.vkCmdPipelineBarrier(commands, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT,
+                                   next_stage, 0, 1, &barrier, 0, NULL, 0,
+                                   NULL);
 }
 
 kiln_status kiln_vulkan_submit(kiln_vulkan *vulkan, VkCommandBuffer commands) {

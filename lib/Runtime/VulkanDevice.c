@@ -1,27 +1,45 @@
-/* Compares a physical device with what a module needs, and opens it. */
+/* Finds the variant that a physical device can run, and opens the device. */
 #include "Vulkan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { SIZE_CONTROL, MATRICES, BF16, EXTENSION_COUNT };
+static const char *const extension_names[EXTENSION_COUNT] = {
+    "VK_EXT_subgroup_size_control", "VK_KHR_cooperative_matrix",
+    "VK_KHR_shader_bfloat16"};
 
 /* A chain of structures, so it must not be copied once it is linked. */
 typedef struct feature_chain {
   VkPhysicalDeviceFeatures2 base;
   VkPhysicalDeviceVulkan11Features v11;
   VkPhysicalDeviceVulkan12Features v12;
-  VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroups;
+  VkPhysicalDeviceSubgroupSizeControlFeatures subgroups;
+  kiln_matrix_features matrices;
+  kiln_bf16_features bf16;
 } feature_chain;
 
-static void link_features(feature_chain *chain, bool size_control) {
+static void link_features(feature_chain *chain,
+                          const bool has[EXTENSION_COUNT]) {
   *chain = (feature_chain){
       .base = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
                .pNext = &chain->v11},
       .v11 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
               .pNext = &chain->v12},
-      .v12 = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
-              .pNext = size_control ? &chain->subgroups : NULL},
+      .v12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
       .subgroups.sType =
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES,
+      .matrices.sType = KILN_STRUCTURE_MATRIX_FEATURES,
+      .bf16.sType = KILN_STRUCTURE_BF16_FEATURES};
+  void *links[] = {&chain->subgroups, &chain->matrices, &chain->bf16};
+  void **nexts[] = {&chain->subgroups.pNext, &chain->matrices.pNext,
+                    &chain->bf16.pNext};
+  for (int i = 0; i < EXTENSION_COUNT; ++i)
+    if (has[i]) {
+      *nexts[i] = chain->v12.pNext;
+      chain->v12.pNext = links[i];
+    }
 }
 
 static kiln_status require(const kiln_vulkan *vulkan, bool needed, bool present,
@@ -33,8 +51,8 @@ static kiln_status require(const kiln_vulkan *vulkan, bool needed, bool present,
                    vulkan->context.device_name);
 }
 
-static kiln_status find_extension(kiln_vulkan *vulkan, const char *name,
-                                  bool *found) {
+static kiln_status find_extensions(kiln_vulkan *vulkan,
+                                   bool has[EXTENSION_COUNT]) {
   uint32_t count;
   KILN_TRY(KILN_VULKAN(vulkan, vkEnumerateDeviceExtensionProperties,
                        vulkan->physical, NULL, &count, NULL));
@@ -43,106 +61,163 @@ static kiln_status find_extension(kiln_vulkan *vulkan, const char *name,
     return kiln_fail_host_memory();
   kiln_status status = KILN_VULKAN(vulkan, vkEnumerateDeviceExtensionProperties,
                                    vulkan->physical, NULL, &count, extensions);
-  *found = false;
   for (uint32_t i = 0; status == KILN_OK && i < count; ++i)
-    *found |= strcmp(extensions[i].extensionName, name) == 0;
+    for (int j = 0; j < EXTENSION_COUNT; ++j)
+      has[j] |= strcmp(extensions[i].extensionName, extension_names[j]) == 0;
   free(extensions);
   return status;
 }
 
-static kiln_status read_properties(kiln_vulkan *vulkan, bool size_control) {
-  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT subgroups = {
-      .sType =
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
-  VkPhysicalDeviceVulkan12Properties v12 = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES,
-      .pNext = size_control ? &subgroups : NULL};
-  VkPhysicalDeviceVulkan11Properties v11 = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES,
-      .pNext = &v12};
+static void read_properties(kiln_vulkan *vulkan, bool size_control) {
+  vulkan->subgroups.sType =
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES;
+  vulkan->v12.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES;
+  vulkan->v12.pNext = size_control ? &vulkan->subgroups : NULL;
+  vulkan->v11.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES;
+  vulkan->v11.pNext = &vulkan->v12;
   VkPhysicalDeviceProperties2 base = {
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &v11};
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+      .pNext = &vulkan->v11};
   vulkan->api.vkGetPhysicalDeviceProperties2(vulkan->physical, &base);
   vulkan->api.vkGetPhysicalDeviceMemoryProperties(vulkan->physical,
                                                   &vulkan->memory);
   vulkan->limits = base.properties.limits;
-  vulkan->max_allocation_bytes = v11.maxMemoryAllocationSize;
-  vulkan->max_subgroup_size = subgroups.maxSubgroupSize;
-
-  uint64_t needs = vulkan->context.module->features;
-  bool f64 = needs & KILN_VULKAN_FLOAT_64;
-#define PROPERTY(needed, name)                                                 \
-  KILN_TRY(require(vulkan, needed, v12.name, #name))
-  PROPERTY(true, shaderSignedZeroInfNanPreserveFloat32);
-  PROPERTY(true, shaderRoundingModeRTEFloat32);
-  PROPERTY(f64, shaderSignedZeroInfNanPreserveFloat64);
-  PROPERTY(f64, shaderRoundingModeRTEFloat64);
-  return require(
-      vulkan, needs & KILN_VULKAN_SUBGROUP_SHUFFLE,
-      (v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
-          (v11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_SHUFFLE_BIT),
-      "subgroup shuffles");
 }
 
-/* Features are enabled one by one, since others, such as robust buffer access,
-   slow every kernel down. */
-static kiln_status choose_features(kiln_vulkan *vulkan, bool size_control,
-                                   feature_chain *chosen) {
-  feature_chain offered;
-  link_features(&offered, size_control);
-  link_features(chosen, size_control);
-  vulkan->api.vkGetPhysicalDeviceFeatures2(vulkan->physical, &offered.base);
+static uint32_t read_enabled_features(const VkDeviceCreateInfo *info) {
+  VkPhysicalDeviceFeatures2 core = {
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
+  if (info->pEnabledFeatures)
+    core.features = *info->pEnabledFeatures;
+  return kiln_vulkan_read_features(&core) |
+         kiln_vulkan_read_features(info->pNext);
+}
 
+static kiln_status check_floats(const kiln_vulkan *vulkan) {
   uint64_t needs = vulkan->context.module->features;
-#define FEATURE(needed, group, name)                                           \
-  chosen->group.name = offered.group.name;                                     \
-  KILN_TRY(require(vulkan, needed, offered.group.name, #name))
-  FEATURE(true, v12, bufferDeviceAddress);
-  FEATURE(true, base.features, shaderInt64);
-  FEATURE(needs & KILN_VULKAN_STORAGE_8, v12, storageBuffer8BitAccess);
-  FEATURE(needs & KILN_VULKAN_STORAGE_8, v12, shaderInt8);
-  FEATURE(needs & KILN_VULKAN_STORAGE_16, v11, storageBuffer16BitAccess);
-  FEATURE(needs & KILN_VULKAN_STORAGE_16, base.features, shaderInt16);
-  FEATURE(needs & KILN_VULKAN_FLOAT_64, base.features, shaderFloat64);
-  FEATURE(false, v12, shaderFloat16);
-  FEATURE(false, v12, shaderSubgroupExtendedTypes);
-  FEATURE(false, subgroups, subgroupSizeControl);
-  FEATURE(false, subgroups, computeFullSubgroups);
-  vulkan->has_varying_subgroups = chosen->subgroups.subgroupSizeControl;
-  vulkan->has_full_subgroups = chosen->subgroups.computeFullSubgroups;
+#define PROPERTY(needed, name)                                                 \
+  KILN_TRY(require(vulkan, needed, vulkan->v12.name, #name))
+  PROPERTY(true, shaderSignedZeroInfNanPreserveFloat32);
+  PROPERTY(true, shaderRoundingModeRTEFloat32);
+  PROPERTY(needs & KILN_VULKAN_FLOAT_64, shaderSignedZeroInfNanPreserveFloat64);
+  PROPERTY(needs & KILN_VULKAN_FLOAT_64, shaderRoundingModeRTEFloat64);
+  PROPERTY(needs & KILN_VULKAN_FLOAT_16, shaderSignedZeroInfNanPreserveFloat16);
+  PROPERTY(needs & KILN_VULKAN_FLOAT_16, shaderRoundingModeRTEFloat16);
+  PROPERTY(needs & KILN_VULKAN_SUBNORMAL_16, shaderDenormPreserveFloat16);
   return KILN_OK;
 }
 
+static kiln_status check_subgroups(const kiln_vulkan *vulkan) {
+  const kiln_module *module = vulkan->context.module;
+  KILN_TRY(require(
+      vulkan, module->features & KILN_VULKAN_SUBGROUP_SHUFFLE,
+      (vulkan->v11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+          (vulkan->v11.subgroupSupportedOperations &
+           VK_SUBGROUP_FEATURE_SHUFFLE_BIT),
+      "subgroup shuffles"));
+  uint64_t size = module->subgroup_size;
+  uint32_t least = vulkan->subgroups.minSubgroupSize,
+           most = vulkan->subgroups.maxSubgroupSize;
+  bool can_choose = vulkan->subgroups.requiredSubgroupSizeStages &
+                    VK_SHADER_STAGE_COMPUTE_BIT;
+  char what[64];
+  snprintf(what, sizeof what, "subgroups of %" PRIu64 " threads", size);
+  return require(vulkan, size > 0,
+                 least <= size && size <= most && (can_choose || least == most),
+                 what);
+}
+
+static kiln_status check_matrices(kiln_vulkan *vulkan, uint32_t component,
+                                  const char *type) {
+  kiln_list_matrices_fn list_matrices =
+      (kiln_list_matrices_fn)vulkan->api.vkGetInstanceProcAddr(
+          vulkan->instance,
+          "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR");
+  kiln_matrix_properties list[128];
+  uint32_t count = KILN_COUNT(list);
+  for (uint32_t i = 0; i < count; ++i)
+    list[i] =
+        (kiln_matrix_properties){.sType = KILN_STRUCTURE_MATRIX_PROPERTIES};
+  if (!list_matrices || list_matrices(vulkan->physical, &count, list) < 0)
+    count = 0;
+  const uint64_t *shape = vulkan->context.module->matrix_shape;
+  bool found = false;
+  for (const kiln_matrix_properties *p = list; p < list + count; ++p)
+    found |= p->shape[0] == shape[0] && p->shape[1] == shape[1] &&
+             p->shape[2] == shape[2] && p->left == component &&
+             p->right == component && p->addend == KILN_COMPONENT_F32 &&
+             p->result == KILN_COMPONENT_F32 && p->scope == KILN_SCOPE_SUBGROUP;
+  char what[128];
+  snprintf(what, sizeof what,
+           "%" PRIu64 "x%" PRIu64 "x%" PRIu64 " cooperative matrices of %s",
+           shape[0], shape[1], shape[2], type);
+  return require(vulkan, true, found, what);
+}
+
+static kiln_status check_variant(kiln_context *context) {
+  kiln_vulkan *vulkan = (kiln_vulkan *)context;
+  const kiln_module *module = context->module;
+  uint32_t missing = kiln_vulkan_needed_features(module) & ~vulkan->features;
+  if (missing && vulkan->is_borrowed)
+    return kiln_fail(KILN_UNSUPPORTED_DEVICE,
+                     "%s needs %s, which the application's device has not "
+                     "enabled",
+                     module->name, kiln_vulkan_name_feature(missing));
+  KILN_TRY(require(vulkan, true, !missing, kiln_vulkan_name_feature(missing)));
+  KILN_TRY(check_floats(vulkan));
+  KILN_TRY(check_subgroups(vulkan));
+  if (module->features & KILN_VULKAN_MATRIX_F16)
+    KILN_TRY(check_matrices(vulkan, KILN_COMPONENT_F16, "f16"));
+  if (module->features & KILN_VULKAN_MATRIX_BF16)
+    KILN_TRY(check_matrices(vulkan, KILN_COMPONENT_BF16, "bf16"));
+  const VkPhysicalDeviceLimits *limits = &vulkan->limits;
+  uint64_t threads = kiln_min(limits->maxComputeWorkGroupInvocations,
+                              limits->maxComputeWorkGroupSize[0]);
+  if (kiln_vulkan_chooses_subgroups(vulkan))
+    threads = kiln_min(threads, vulkan->subgroups.maxComputeWorkgroupSubgroups *
+                                    module->subgroup_size);
+  for (uint64_t i = 0; i < module->kernel_count; ++i)
+    KILN_TRY(kiln_check_kernel_limits(context, &module->kernels[i], threads,
+                                      limits->maxComputeSharedMemorySize));
+  return KILN_OK;
+}
+
+/* Takes the first family that computes, from `*family` on. */
 static kiln_status choose_queue_family(kiln_vulkan *vulkan, uint32_t *family) {
   VkQueueFamilyProperties families[32];
-  uint32_t count = KILN_COUNT(families);
+  uint32_t count = KILN_COUNT(families), i = *family;
   vulkan->api.vkGetPhysicalDeviceQueueFamilyProperties(vulkan->physical, &count,
                                                        families);
-  uint32_t i = 0;
   while (i < count && !(families[i].queueFlags & VK_QUEUE_COMPUTE_BIT))
     ++i;
+  if (vulkan->is_borrowed && (i != *family || i >= count))
+    return kiln_fail(KILN_INVALID_ARGUMENT,
+                     "%s has no queue family %" PRIu32 " that can compute",
+                     vulkan->context.device_name, *family);
   KILN_TRY(require(vulkan, true, i < count, "a compute queue"));
   vulkan->timestamp_bits = families[i].timestampValidBits;
   *family = i;
   return KILN_OK;
 }
 
-kiln_status kiln_vulkan_create_device(kiln_vulkan *vulkan) {
-  VkPhysicalDeviceProperties properties;
-  vulkan->api.vkGetPhysicalDeviceProperties(vulkan->physical, &properties);
-  memcpy(vulkan->context.device_name, properties.deviceName,
-         sizeof vulkan->context.device_name - 1);
-  KILN_TRY(require(vulkan, true, properties.apiVersion >= VK_API_VERSION_1_2,
-                   "Vulkan 1.2"));
-
-  const char *extension = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
-  bool size_control = false;
+/* Only what the variant needs is enabled, since other features, such as robust
+   buffer access, slow every kernel down. */
+static kiln_status create_device(kiln_vulkan *vulkan, bool size_control,
+                                 uint32_t family) {
+  const kiln_module *module = vulkan->context.module;
+  bool bf16 = module->features & KILN_VULKAN_MATRIX_BF16;
+  bool uses[] = {size_control,
+                 bf16 || module->features & KILN_VULKAN_MATRIX_F16, bf16};
+  const char *extensions[EXTENSION_COUNT];
+  uint32_t count = 0;
+  for (int i = 0; i < EXTENSION_COUNT; ++i)
+    if (uses[i])
+      extensions[count++] = extension_names[i];
   feature_chain features;
-  uint32_t family = 0;
-  KILN_TRY(find_extension(vulkan, extension, &size_control));
-  KILN_TRY(choose_features(vulkan, size_control, &features));
-  KILN_TRY(read_properties(vulkan, size_control));
-  KILN_TRY(choose_queue_family(vulkan, &family));
+  link_features(&features, uses);
+  vulkan->features &= kiln_vulkan_needed_features(module) |
+                      KILN_HAS_SIZE_CONTROL | KILN_HAS_FULL_SUBGROUPS;
+  kiln_vulkan_write_features(&features, vulkan->features);
 
   VkDeviceQueueCreateInfo queue = {
       .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -153,17 +228,47 @@ kiln_status kiln_vulkan_create_device(kiln_vulkan *vulkan) {
                              .pNext = &features.base,
                              .queueCreateInfoCount = 1,
                              .pQueueCreateInfos = &queue,
-                             .enabledExtensionCount = size_control,
-                             .ppEnabledExtensionNames = &extension};
+                             .enabledExtensionCount = count,
+                             .ppEnabledExtensionNames = extensions};
   VkDevice device;
   KILN_TRY(KILN_VULKAN(vulkan, vkCreateDevice, vulkan->physical, &info, NULL,
                        &device));
   vulkan->device = device;
   vulkan->api.vkGetDeviceQueue(device, family, 0, &vulkan->queue);
+  return KILN_OK;
+}
 
+kiln_status kiln_vulkan_open_device(kiln_vulkan *vulkan,
+                                    const kiln_vulkan_device *own) {
+  VkPhysicalDeviceProperties properties;
+  vulkan->api.vkGetPhysicalDeviceProperties(vulkan->physical, &properties);
+  memcpy(vulkan->context.device_name, properties.deviceName,
+         sizeof vulkan->context.device_name - 1);
+  KILN_TRY(require(vulkan, true, properties.apiVersion >= VK_API_VERSION_1_2,
+                   "Vulkan 1.2"));
+
+  bool has[EXTENSION_COUNT] = {0};
+  KILN_TRY(find_extensions(vulkan, has));
+  read_properties(vulkan, has[SIZE_CONTROL]);
+  feature_chain offered;
+  link_features(&offered, has);
+  vulkan->api.vkGetPhysicalDeviceFeatures2(vulkan->physical, &offered.base);
+  vulkan->features = kiln_vulkan_read_features(&offered);
+  if (own)
+    vulkan->features &= read_enabled_features(own->create_info);
+  KILN_TRY(kiln_choose_variant(&vulkan->context, check_variant));
+
+  uint32_t family = own ? own->queue_family : 0;
+  KILN_TRY(choose_queue_family(vulkan, &family));
+  if (own) {
+    vulkan->device = own->device;
+    vulkan->queue = own->queue;
+  } else {
+    KILN_TRY(create_device(vulkan, has[SIZE_CONTROL], family));
+  }
   VkCommandPoolCreateInfo pool = {
       .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
       .queueFamilyIndex = family};
-  return KILN_VULKAN(vulkan, vkCreateCommandPool, device, &pool, NULL,
+  return KILN_VULKAN(vulkan, vkCreateCommandPool, vulkan->device, &pool, NULL,
                      &vulkan->pool);
 }

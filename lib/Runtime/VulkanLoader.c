@@ -30,9 +30,6 @@ kiln_status kiln_vulkan_check(VkResult result, const char *action,
 }
 
 static kiln_status create_instance(kiln_vulkan *vulkan) {
-#define SYMBOL(name) #name "\0"
-  KILN_TRY(kiln_load_library("the Vulkan loader", "libvulkan.so.1",
-                             KILN_VULKAN_FUNCTIONS(SYMBOL), &vulkan->api));
   VkApplicationInfo application = {.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                    .pEngineName = "Kiln",
                                    .apiVersion = VK_API_VERSION_1_2};
@@ -67,7 +64,30 @@ static VkPhysicalDevice nth_best(const kiln_vulkan *vulkan,
   return VK_NULL_HANDLE;
 }
 
-kiln_status kiln_vulkan_find_device(kiln_vulkan *vulkan, int index) {
+static kiln_status borrow_device(kiln_vulkan *vulkan,
+                                 const kiln_vulkan_device *own) {
+#define GIVEN(field)                                                           \
+  if (!own->field)                                                             \
+  return kiln_fail_null("vulkan->" #field)
+  GIVEN(instance);
+  GIVEN(physical_device);
+  GIVEN(device);
+  GIVEN(create_info);
+  GIVEN(queue);
+  vulkan->is_borrowed = true;
+  vulkan->instance = own->instance;
+  vulkan->physical = own->physical_device;
+  return KILN_OK;
+}
+
+kiln_status kiln_vulkan_find_device(kiln_vulkan *vulkan,
+                                    const kiln_options *options) {
+#define SYMBOL(name) #name "\0"
+  KILN_TRY(kiln_load_library("the Vulkan loader", "libvulkan.so.1",
+                             KILN_VULKAN_FUNCTIONS(SYMBOL), &vulkan->api));
+  if (options->vulkan)
+    return borrow_device(vulkan, options->vulkan);
+  int index = options->device;
   KILN_TRY(create_instance(vulkan));
   /* Drivers that are installed without their hardware fail this call. */
   uint32_t count;

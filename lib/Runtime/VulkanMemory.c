@@ -22,11 +22,11 @@ static bool find_memory_type(const kiln_vulkan *vulkan,
 
 static kiln_status check_allocation(const kiln_vulkan *vulkan, uint64_t bytes) {
   const char *device = vulkan->context.device_name;
-  if (bytes > vulkan->max_allocation_bytes)
+  if (bytes > vulkan->v11.maxMemoryAllocationSize)
     return kiln_fail(KILN_OUT_OF_MEMORY,
                      "cannot allocate %" PRIu64
                      " bytes: the maxMemoryAllocationSize of %s is %" PRIu64,
-                     bytes, device, vulkan->max_allocation_bytes);
+                     bytes, device, vulkan->v11.maxMemoryAllocationSize);
   if (vulkan->allocation_count == vulkan->limits.maxMemoryAllocationCount)
     return kiln_fail(KILN_OUT_OF_MEMORY,
                      "cannot allocate another buffer: the "

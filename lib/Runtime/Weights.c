@@ -10,10 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static uint64_t file_bytes(const kiln_module *module) {
-  return module->weights_offset + module->weights_bytes;
-}
-
 static kiln_status fail_to_read(const char *path) {
   return kiln_fail(errno == ENOMEM ? KILN_OUT_OF_MEMORY : KILN_BAD_WEIGHTS,
                    "cannot read the weights file '%s': %s", path,
@@ -29,12 +25,12 @@ static kiln_status map_file(kiln_context *context, const char *path, int file) {
     return kiln_fail(KILN_BAD_WEIGHTS,
                      "the weights file '%s' is not a regular file", path);
   uint64_t bytes = (uint64_t)info.st_size;
-  if (bytes != file_bytes(module))
+  if (bytes != module->weights_file_bytes)
     return kiln_fail(KILN_BAD_WEIGHTS,
                      "the weights file '%s' has %" PRIu64
                      " bytes, but %s needs %" PRIu64
                      "; it is truncated or another program's",
-                     path, bytes, module->name, file_bytes(module));
+                     path, bytes, module->name, module->weights_file_bytes);
 
   void *mapping = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE, file, 0);
   if (mapping == MAP_FAILED)
@@ -51,7 +47,7 @@ static kiln_status map_file(kiln_context *context, const char *path, int file) {
 
 kiln_status kiln_map_weights(kiln_context *context, const char *path) {
   const kiln_module *module = context->module;
-  if (module->weights_bytes == 0 || module->embedded_weights)
+  if (module->weights_file_bytes == 0)
     return KILN_OK;
   char default_path[PATH_MAX];
   if (!path) {
@@ -90,6 +86,6 @@ kiln_status kiln_place_weights(kiln_context *context) {
 
 void kiln_unmap_weights(kiln_context *context) {
   if (context->weights_file)
-    munmap(context->weights_file, file_bytes(context->module));
+    munmap(context->weights_file, context->module->weights_file_bytes);
   context->weights_file = NULL;
 }

@@ -1,6 +1,7 @@
 #include "kiln/Support/Target.h"
 
 #include "kiln/Runtime/kiln_abi.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
@@ -12,27 +13,35 @@ StringRef Target::familyName() const {
   return std::array<StringRef, 3>{"cpu", "cuda", "vulkan"}[family];
 }
 
-/// Code is generated for one of the two x86-64 levels, which the runtime can
+std::string Target::spell(StringRef variant) const {
+  return format("{0}:{1}", familyName(), variant);
+}
+
+/// Code is generated for one of three x86-64 levels, which the runtime can
 /// check; a named processor only chooses the level.
 static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
                                     function_ref<bool(StringRef)> has) {
-  if (!has("avx2") || !has("fma") || !has("f16c"))
-    return makeError("the processor '{0}' lacks AVX2 or FMA, which Kiln needs",
-                     cpu);
+  if (!has("sse4.2"))
+    return makeError("the processor '{0}' lacks SSE4.2, which Kiln needs", cpu);
+  bool v3 = has("avx2") && has("fma") && has("f16c");
   // These imply avx512f, which LLVM leaves out of its list for x86-64-v4.
   bool v4 = has("avx512bw") && has("avx512dq") && has("avx512vl");
   Target target;
-  std::string level = v4 ? "x86-64-v4" : "x86-64-v3";
+  std::string level = v4 ? "x86-64-v4" : v3 ? "x86-64-v3" : "x86-64-v2";
   target.name = "cpu:" + level;
   target.device = {triple.str(), level, v4 ? "-prefer-256-bit" : ""};
   target.host = {triple.str(), "x86-64", ""};
-  target.requiredFeatures = v4 ? KILN_CPU_X86_64_V4 : KILN_CPU_X86_64_V3;
-  target.vectorBytes = v4 ? 64 : 32;
+  target.requiredFeatures = v4   ? KILN_CPU_X86_64_V4
+                            : v3 ? KILN_CPU_X86_64_V3
+                                 : KILN_CPU_X86_64_V2;
+  target.vectorBytes = v4 ? 64 : v3 ? 32 : 16;
   target.vectorRegisters = v4 ? 32 : 16;
   target.localBytes = v4 ? 1 << 20 : 1 << 19;
+  target.ieeeArithmetic = target.convertsF16 = v3;
   target.nativeMaximum = false;
   target.nativeLdexp = v4;
-  target.estimateBits = {v4 ? 14 : 11, v4 ? 14 : 11, 0, 0, 0};
+  if (v3)
+    target.estimateBits = {v4 ? 14 : 11, v4 ? 14 : 11, 0, 0, 0};
   return target;
 }
 
@@ -66,6 +75,7 @@ static Expected<Target> describeProcessor(const llvm::Triple &triple,
   target.name = "cpu:aarch64";
   target.host = target.device = {triple.str(), cpu.str(), "+neon"};
   target.localBytes = 1 << 19;
+  target.convertsF16 = true;
   return target;
 }
 
@@ -76,15 +86,19 @@ static Expected<Target> describeCPU(StringRef variant, StringRef cpu) {
     cpu = cpu.empty() ? "native" : cpu;
   } else if (variant.starts_with("x86-64")) {
     triple = llvm::Triple("x86_64-unknown-linux-gnu");
-    cpu = variant;
+    cpu = variant == "x86-64" ? "x86-64-v2" : variant;
   } else if (variant == "aarch64") {
     triple = llvm::Triple("aarch64-unknown-linux-gnu");
   }
   Expected<Target> target = describeProcessor(triple, cpu);
-  if (target) {
-    target->processors = 16;
-    target->maskedAccess = true;
-    target->convertsF16 = true;
+  if (!target)
+    return target;
+  target->variant = StringRef(target->name).split(':').second;
+  target->processors = 16;
+  target->maskedAccess = true;
+  if (variant == "x86-64") {
+    target->name = "cpu:x86-64";
+    target->fasterVariants = {"x86-64-v3", "x86-64-v4"};
   }
   return target;
 }
@@ -100,7 +114,8 @@ static Target describeGPU(Target::Family family) {
 static Expected<Target> describeCUDA(StringRef variant) {
   Target target = describeGPU(Target::CUDA);
   StringRef digits = variant.empty() ? "sm_90a" : variant;
-  target.name = "cuda:" + digits.str();
+  target.variant = digits;
+  target.name = "cuda:" + target.variant;
   target.warpgroupMatrices = digits == "sm_90a";
   digits.consume_back(target.warpgroupMatrices ? "a" : "");
   if (!digits.consume_front("sm_") ||
@@ -128,15 +143,71 @@ static Expected<Target> describeCUDA(StringRef variant) {
   return target;
 }
 
-static Target describeVulkan() {
+/// `shape` is as in "8x8x16s8": rows, columns, depth and the subgroup's size.
+static bool describeMatrices(StringRef shape, Target &target) {
+  auto read = [&](int &size, int most) {
+    return !shape.consumeInteger(10, size) && size >= 8 && size <= most &&
+           llvm::isPowerOf2_32(size);
+  };
+  auto &tile = target.cooperative;
+  return read(tile.rows, 16) && shape.consume_front("x") &&
+         read(tile.columns, 16) && shape.consume_front("x") &&
+         read(tile.depth, 16) && shape.consume_front("s") &&
+         read(target.subgroupSize, 64) && shape.empty();
+}
+
+static Expected<Target> describeVulkanVariant(StringRef variant) {
   Target target = describeGPU(Target::Vulkan);
-  target.name = "vulkan";
+  target.variant = variant;
   target.maxThreads = 256;
   target.subgroupSize = 0;
   target.localBytes = 16 << 10;
   // Mesa's software renderer silently ends the loops of a thread after this.
   target.iterationLimit = 65535;
   target.ieeeArithmetic = target.nativeMaximum = false;
+  if (variant == "baseline")
+    return target;
+
+  target.convertsF16 = target.flushesF16 = true;
+  if (variant == "f16") {
+    target.gainsOnlyFor = DType::F16;
+    return target;
+  }
+  if (variant.consume_back("_bf16")) {
+    target.cooperative.takesBF16 = true;
+    target.gainsOnlyFor = DType::BF16;
+  }
+  bool isUsual = variant == "matrix";
+  if (!variant.consume_front("matrix") ||
+      !describeMatrices(isUsual ? "16x16x16s32" : variant, target))
+    return makeError("unknown Vulkan variant '{0}'; expected baseline, f16, "
+                     "matrix, matrix_bf16, or a shape as in matrix8x8x16s8",
+                     target.variant);
+  target.maxThreads = isUsual ? 1024 : 256;
+  target.localBytes = (isUsual ? 48 : 32) << 10;
+  target.flushesF16 = !isUsual;
+  target.estimateBits = {0, 22, 20, 0, 0};
+  // The software renderer has no subgroups this large.
+  if (target.subgroupSize >= 32)
+    target.iterationLimit = 0;
+  return target;
+}
+
+/// `list` joins variants with "+", the fastest last.
+static Expected<Target> describeVulkan(StringRef spelling, StringRef list) {
+  std::vector<std::string> variants;
+  for (StringRef variant : llvm::split(
+           spelling == "vulkan" ? "baseline+f16+matrix+matrix_bf16" : list,
+           '+')) {
+    if (Expected<Target> each = describeVulkanVariant(variant); !each)
+      return each;
+    if (llvm::is_contained(variants, variant))
+      return makeError("'{0}' names the variant {1} twice", spelling, variant);
+    variants.emplace_back(variant);
+  }
+  Target target = llvm::cantFail(describeVulkanVariant(variants.front()));
+  target.name = spelling;
+  target.fasterVariants.assign(variants.begin() + 1, variants.end());
   return target;
 }
 
@@ -146,12 +217,12 @@ Expected<Target> Target::parse(StringRef spelling, StringRef cpu) {
     return describeCPU(variant, cpu);
   if (family == "cuda")
     return describeCUDA(variant);
-  if (spelling == "vulkan")
-    return describeVulkan();
+  if (family == "vulkan")
+    return describeVulkan(spelling, variant);
   return makeError(
-      "unknown target '{0}'; expected cpu, cpu:x86-64-v3, "
-      "cpu:x86-64-v4, cpu:aarch64, cpu:TRIPLE, cuda, cuda:sm_80 or "
-      "vulkan",
+      "unknown target '{0}'; expected cpu, cpu:x86-64, cpu:x86-64-v3, "
+      "cpu:x86-64-v4, cpu:aarch64, cpu:TRIPLE, cuda, cuda:sm_80, vulkan or "
+      "vulkan:VARIANT",
       spelling);
 }
 

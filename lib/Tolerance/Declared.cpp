@@ -13,9 +13,9 @@ DeclaredError declareError(const Schedule &schedule) {
     switch (schedule.tiling->engine) {
     case Tiling::Registers:
     case Tiling::Shared:
-    case Tiling::Subgroups:
       // Each product is exact.
       break;
+    case Tiling::Subgroups:
     case Tiling::Warpgroups:
       if (!schedule.tiling->inPieces)
         break;

@@ -24,10 +24,6 @@ static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
   if (supply && (supply->runsAlongDepth() || !isKnown))
     return;
   std::array<Axes, 3> groups = groupAxesOf(dot, side);
-  // A group has too few filters to pay for a copy of each window.
-  if (side == 0 && !isWide && dot->hasAttr(convolvesAttribute) &&
-      frame.batch.extent != 1)
-    return;
   Axes depth = groups[2];
   // A copy that is made in each call keeps the order that the factor has.
   const Node &node = side ? *frame.columnFactor : *frame.rowFactor;
@@ -87,16 +83,22 @@ void chooseLayouts(ProgramOp program, const Target &target) {
     std::unique_ptr<Frame> frame = findFrameWithViews(op);
     auto dot = dyn_cast<DotGeneralOp>(op);
     if (!suitsWarpgroups(*frame, target) &&
-        !(suitsSubgroups(*frame, target) && isHalf(frame->rowFactor->dtype))) {
+        !(suitsSubgroups(*frame, target) &&
+          frame->rowFactor->dtype != DType::F64)) {
       if (!target.isThreaded() && !streams.contains(op))
         layOutForRegisters(op, *frame, target,
                            known.contains(op->getOperand(1)));
     } else if (!dot) {
-      layOutConvolution(cast<ConvOp>(op), *frame);
+      if (auto conv = cast<ConvOp>(op); canCopyWindows(conv))
+        layOutConvolution(conv, *frame);
     } else {
-      for (int side : {0, 1})
-        if (Value factor = op->getOperand(side); !streams.computes(op, factor))
-          layOutForMatrixUnits(dot, *frame, side, known.contains(factor));
+      for (int side : {0, 1}) {
+        Value factor = op->getOperand(side);
+        bool isKnown = known.contains(factor);
+        if (streams.contains(op) ? !streams.computes(op, factor)
+                                 : isKnown || !isReadInPlace(*frame, side == 0))
+          layOutForMatrixUnits(dot, *frame, side, isKnown);
+      }
     }
   }
 }

@@ -30,7 +30,7 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
   chooseLayouts(program, target), done("choose-layouts");
   simplify(program), done("simplify");
   // Factors in pieces bring reductions of their own.
-  if (target.warpgroupMatrices)
+  if (target.subgroupMatrices || target.cooperative.rows > 0)
     splitReductions(program, target), done("split-reductions");
   if (folds)
     early = foldWeights(program), done("fold-weights");

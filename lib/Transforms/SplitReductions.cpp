@@ -171,8 +171,8 @@ void splitReductions(ProgramOp program, const Target &target) {
     auto axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes");
     Expr extent = product(op.getReducedShape());
     if ((!dot && !axes && !isa<ArgMaxOp, ArgMinOp>(op)) || !isAnchor(op) ||
-        extent.max() < 256 ||
-        streams.contains(op) || op->getOperand(0).getDefiningOp<InPiecesOp>())
+        extent.max() < 256 || streams.contains(op) ||
+        op->getOperand(0).getDefiningOp<InPiecesOp>())
       continue;
     std::unique_ptr<Frame> frame = findFrameWithViews(op);
     auto [parts, unit] = countParts(*frame, target);
@@ -180,9 +180,7 @@ void splitReductions(ProgramOp program, const Target &target) {
       continue;
     int64_t length = chooseLength(extent, parts, unit);
     // A CPU would have to copy a padded factor.
-    bool pads = !extent.isConstant() ||
-                (target.isThreaded() &&
-                 !(frame->rowFactor && suitsWarpgroups(*frame, target)));
+    bool pads = !extent.isConstant() || target.isThreaded();
     // The short part is then far shorter than the others.
     if (dot && !pads && mod(extent, length) != 0)
       length = std::max(extent.max() / parts / unit, int64_t{1}) * unit;

@@ -87,12 +87,11 @@ def _median_us(flags: Sequence[str], timeout: float) -> float:
 
 
 def _run_flags(module: Path, family: str, threads: int) -> list[str]:
+    on_cpu = ["--device=local-task", f"--task_topology_group_count={threads}"]
     return [
         f"--module={module}",
         "--function=main",
-        f"--device={'vulkan' if family == 'vulkan' else 'local-task'}",
-        "--device_allocator=caching",
-        f"--task_topology_group_count={threads}",
+        *(["--device=vulkan"] if family == "vulkan" else on_cpu),
     ]
 
 

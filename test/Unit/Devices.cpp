@@ -94,7 +94,8 @@ void Device::run(int64_t groups, ArrayRef<Tensor> buffers,
         std::span(buffer.bytes().data(), buffer.bytes().size()));
   });
   if (target.isThreaded())
-    return launch(lowerForSPIRV(*e.finish(), threads), threads, groups, spans);
+    return launch(lowerForSPIRV(*e.finish(), threads, e.target()), threads,
+                  groups, spans);
 
   llvm::LLVMContext context;
   std::string code =

@@ -154,6 +154,7 @@ struct WeightsFile {
   WeightsFile() {
     module.embedded_weights = nullptr;
     module.weights_offset = 256;
+    module.weights_file_bytes = 256 + module.weights_bytes;
     module.weights_prefix = prefix.data();
     module.weights_prefix_bytes = prefix.size();
     options.weights_path = path.c_str();

@@ -31,7 +31,7 @@ SPIRVKernel compile(int threads, Body body, raw_ostream *listing = nullptr) {
   Target target = llvm::cantFail(Target::parse("vulkan"));
   Emitter e(sharedContext(), target, "kernel");
   body(e);
-  return lowerForSPIRV(*e.finish(), threads, listing);
+  return lowerForSPIRV(*e.finish(), threads, e.target(), listing);
 }
 
 std::string listingOf(Body body) {

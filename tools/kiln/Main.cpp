@@ -25,8 +25,9 @@ static void addProgramOptions(CLI::App &command, Options &options,
                               const std::string &programHelp) {
   addText(command, "PROGRAM", options.path, "", programHelp)->required();
   addList(command, "--target", options.targets, "T",
-          "cpu (the default), cpu:x86-64-v3, cpu:x86-64-v4, cpu:aarch64, "
-          "cpu:TRIPLE, cuda, cuda:sm_80 or vulkan")
+          "cpu (the default), cpu:x86-64, cpu:x86-64-v3, cpu:x86-64-v4, "
+          "cpu:aarch64, "
+          "cpu:TRIPLE, cuda, cuda:sm_80, vulkan or vulkan:VARIANT")
       ->delimiter(',');
   addText(command, "--cpu", options.cpu, "NAME",
           "The processor, by LLVM's name");
@@ -64,6 +65,8 @@ static void addRunOptions(CLI::App &command, Options &options) {
   addProgramOptions(command, options, "A program, or a compiled folder");
   addList(command, "--input", options.inputs, "NAME=FILE|FILE",
           "An input from a .npy file, or several from a .safetensors file");
+  addText(command, "--variant", options.variant, "NAME",
+          "By default the fastest that the device can run; verify takes all");
   command.add_option("--seed", options.seed,
                      "Seeds the inputs that are not given");
 }

@@ -42,7 +42,8 @@ struct Supply {
   const Node *scale = nullptr, *limit = nullptr;
 
   bool runsAlongDepth() const {
-    return planes[0].grid.levels[0].coordinate == depth.variable;
+    const Expr &first = planes[0].grid.levels[0].coordinate;
+    return first == depth.variable || first.uses(depth.variable);
   }
 };
 

@@ -58,6 +58,35 @@ def BarrierOp : Machine_Op<"barrier"> {
   let summary = "Waits for the whole workgroup, and orders its shared memory accesses";
 }
 
+def SubgroupBarrierOp : Machine_Op<"subgroup_barrier"> {
+  let summary = "The same for one subgroup; only with cooperative matrices";
+}
+
+// A cooperative matrix is spread over a subgroup, whose threads all give these
+// ops the same operands. Its type is a tensor's, with its role as the encoding:
+// 0 for a left factor, 1 for a right one, and 2 for sums. Splat constants and
+// arith's addf and mulf take sums too.
+//
+// In `base`, a `shared` array of i32, the matrix starts at word `offset`. Its
+// rows, or if it is `transposed` its columns, are `pitch` words apart. Both are
+// multiples of four.
+defvar MatrixArguments = (ins AnyType:$base, I32:$offset, I64Attr:$pitch,
+                              UnitAttr:$transposed);
+
+def MatrixLoadOp : Machine_Op<"matrix_load", [MemoryEffects<[MemRead]>]> {
+  let arguments = MatrixArguments;
+  let results = (outs AnyType:$result);
+}
+
+def MatrixStoreOp : Machine_Op<"matrix_store", [MemoryEffects<[MemWrite]>]> {
+  let arguments = !con((ins AnyType:$value), MatrixArguments);
+}
+
+def MatrixMultiplyAddOp : Machine_Op<"matrix_multiply_add", [Pure]> {
+  let arguments = (ins AnyType:$left, AnyType:$right, AnyType:$sums);
+  let results = (outs AnyType:$result);
+}
+
 def ShuffleXorOp : Machine_Op<"shuffle_xor"> {
   let summary = "The i32 `value` of the thread whose number differs by xor `mask`";
   let arguments = (ins I32:$value, I32Attr:$mask);

@@ -38,6 +38,7 @@ struct Options {
   int candidates = 6;
 
   std::vector<std::string> inputs, expected;
+  std::string variant;
   uint64_t seed = 1;
   bool json = false;
   std::string expectedError, junit, html;

@@ -3,10 +3,14 @@
 #define KILN_EXECUTE_EXECUTABLE_H
 
 #include "kiln/Runtime/kiln_abi.h"
+#include "kiln/Support/Failure.h"
 #include "kiln/Target/LoadedObject.h"
 #include "kiln/Tensor/Tensor.h"
 
 namespace kiln {
+
+/// The Failure that stands for KILN_UNSUPPORTED_DEVICE.
+struct UnsupportedDevice : Failure {};
 
 /// Throws the runtime's last error unless `status` is KILN_OK.
 void orRefuse(kiln_status status);
@@ -33,6 +37,7 @@ public:
   Executable(std::unique_ptr<llvm::MemoryBuffer> object, StringRef name,
              const kiln_options &options);
 
+  /// The variant that runs.
   const kiln_module &module() const { return *descriptor; }
   StringRef deviceName() const { return kiln_device_name(context.get()); }
   bool isGPU() const { return descriptor->backend != &kiln_backend_cpu; }

@@ -13,10 +13,11 @@ using Json = nlohmann::ordered_json;
 
 constexpr int manifestFormat = 1;
 
-/// All of the manifest but the list of files, which `describeFile` fills.
-Json describeProgram(const Plan &plan, const Target &target,
-                     ArrayRef<CompiledKernel> kernels,
-                     ArrayRef<Promise> promises, const WeightsImage &weights);
+/// What all variants share, with empty lists of files and of faster variants.
+Json describeInterface(const Plan &plan, const Target &target);
+/// The rest. The variant's weights are at `offset` in the data of `weights`.
+Json describeVariant(const Variant &variant, ArrayRef<Promise> promises,
+                     const WeightsImage &weights, int64_t offset);
 
 /// A triple, or null.
 Json describeTolerance(const std::optional<Tolerance> &tolerance);

@@ -26,7 +26,7 @@ struct Tiling {
   enum Engine : uint8_t {
     Registers, ///< One thread's outer products, from the caches.
     Shared,    ///< Many threads' outer products, from shared memory.
-    Subgroups, ///< mma.sync, from shared memory.
+    Subgroups, ///< mma.sync or cooperative matrices, from shared memory.
     Warpgroups ///< wgmma, fed by the tensor memory accelerator.
   };
   Engine engine = Registers;
@@ -59,15 +59,6 @@ int64_t tileSizeOf(const Supply &supply, int64_t entries);
 int64_t rowsInTile(const Frame &frame, const Tiling &tiling);
 int64_t widthOf(const Link &link);
 
-/// Likewise for mma.sync: how a factor is copied, and the entries that follow
-/// each row in shared memory so that reads fall in different banks.
-struct AsyncCopy {
-  bool alongDepth;
-  int lanes;
-};
-AsyncCopy planCopy(const Frame &frame, const Node &factor, const Axis &free);
-inline int paddingOf(DType dtype) { return isHalf(dtype) ? 8 : 4; }
-
 struct Schedule {
   /// What `findFrame` must be given to find the frame that this is for.
   std::optional<AxisRoles> roles;
@@ -75,6 +66,7 @@ struct Schedule {
   bool reduces = false;
   Spread row, column;
   /// Whether neighbouring threads and lanes take rows, rather than columns.
+  /// In a Map they do so only to load a tile of both spans into shared memory.
   bool rowsAreFast = false;
   /// A Reduce keeps this many running results for each row in each thread, and
   /// starts them afresh for each `chunk` of columns; 0 for all of them.
@@ -119,8 +111,11 @@ Schedule scheduleReduce(const Frame &frame, const Target &target,
 Tiling foreseeTiling(const Frame &frame, const Target &target);
 /// Whether the target multiplies these matrices with wgmma.
 bool suitsWarpgroups(const Frame &frame, const Target &target);
-/// Likewise with mma.sync.
+/// Likewise with mma.sync or cooperative matrices.
 bool suitsSubgroups(const Frame &frame, const Target &target);
+/// Whether a factor of a Contract that no copy engine can follow is better read
+/// as it lies, an element at a time, than given a new layout first.
+bool isReadInPlace(const Frame &frame, bool ofRows);
 /// Into how many parts the depth of a product on wgmma is best split. Adding
 /// them up takes a kernel of its own, unless `sumIsFree`.
 int64_t chooseWarpgroupParts(const Frame &frame, const Target &target,

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-enum { KILN_ABI_VERSION = 2 };
+enum { KILN_ABI_VERSION = 3 };
 
 /* Runs one workgroup on the CPU. `scratch` is the calling thread's own, holds
    `shared_bytes` and is aligned to 64 bytes. */
@@ -55,6 +55,11 @@ typedef struct kiln_kernel {
   uint64_t cluster;      /* CUDA: workgroups in a cluster, at least 1 */
   uint64_t early_launch; /* CUDA: it waits for earlier kernels itself, so it
                             may use programmatic dependent launch */
+  /* Vulkan: the first slots are `inputs` buffers that it reads, then `outputs`
+     that it writes. None is larger than its entry of `buffer_bytes`. */
+  uint64_t inputs;
+  uint64_t outputs;
+  const uint64_t *buffer_bytes;
 } kiln_kernel;
 
 typedef kiln_status kiln_launch_fn(void *user, uint64_t kernel, uint64_t groups,
@@ -133,7 +138,12 @@ enum {
   KILN_VULKAN_STORAGE_16 = 1 << 3,
   KILN_VULKAN_FLOAT_64 = 1 << 4,
   KILN_VULKAN_SUBGROUP_SHUFFLE = 1 << 5,
-  KILN_CUDA_EXACT_ARCH = 1 << 6 /* `cuda_arch` itself, and no later GPU */
+  KILN_CUDA_EXACT_ARCH = 1 << 6, /* `cuda_arch` itself, and no later GPU */
+  KILN_CPU_X86_64_V2 = 1 << 7,
+  KILN_VULKAN_FLOAT_16 = 1 << 8,
+  KILN_VULKAN_SUBNORMAL_16 = 1 << 9,
+  KILN_VULKAN_MATRIX_F16 = 1 << 10, /* of the module's `matrix_shape` */
+  KILN_VULKAN_MATRIX_BF16 = 1 << 11
 };
 
 /* A module names one of these, so a program links only the ones it uses. */
@@ -158,20 +168,31 @@ struct kiln_module {
   uint64_t workspace_bytes; /* enough for every size in bounds */
 
   /* The weights are `weights_bytes` bytes, placed on a 256-byte boundary. They
-     are `embedded_weights` if that is not null. Otherwise they run from
-     `weights_offset`, a multiple of 256, to the end of a file that begins with
-     `weights_prefix`, which holds their fingerprint. */
+     are `embedded_weights` if that is not null. Otherwise they start at
+     `weights_offset`, a multiple of 256, in a file of `weights_file_bytes` that
+     begins with `weights_prefix`, which holds their fingerprint. */
   uint64_t weights_bytes;
   const void *embedded_weights;
   uint64_t weights_offset;
   const void *weights_prefix;
   uint64_t weights_prefix_bytes;
+  uint64_t weights_file_bytes; /* 0 if there is no file */
 
   const kiln_part *parts; /* none, if the steps just run in order */
   uint64_t part_count;
   const kiln_check *checks;
   uint64_t check_count;
+
+  /* A module is the fastest of its variants, which all take the same arguments
+     and the same weights file. */
+  const char *variant;
+  const kiln_module *slower; /* the next variant, or null */
+  uint64_t subgroup_size;    /* Vulkan; 0 if any will do */
+  uint64_t matrix_shape[3];  /* Vulkan: rows, columns and depth */
 };
+
+/* The variant that `context` runs. */
+const kiln_module *kiln_module_of(const kiln_context *context);
 
 /* Checks `arguments` as kiln_run does, then hands each step, once, to `launch`
    in place of the device. */

@@ -32,6 +32,17 @@ typedef struct kiln_allocator {
   void *user;
 } kiln_allocator;
 
+/* An application's own Vulkan device. Kernels use only the features that
+   `create_info` enabled. It is read during kiln_create alone. */
+typedef struct kiln_vulkan_device {
+  void *instance;          /* VkInstance, of Vulkan 1.2 or later */
+  void *physical_device;   /* VkPhysicalDevice */
+  void *device;            /* VkDevice */
+  const void *create_info; /* the VkDeviceCreateInfo that made it */
+  void *queue;             /* VkQueue */
+  uint32_t queue_family;
+} kiln_vulkan_device;
+
 /* All zeros, like a null pointer in its place, asks for the defaults. */
 typedef struct kiln_options {
   const char *weights_path; /* default: N.weights.safetensors */
@@ -41,6 +52,9 @@ typedef struct kiln_options {
   kiln_allocator allocator; /* CPU, CUDA; default: the runtime's own */
   void *workspace;          /* CPU, CUDA: aligned to 256; default: allocated */
   size_t workspace_bytes;   /* its size: kiln_workspace_bytes or more */
+  const char *variant;      /* default: the fastest that the device can run */
+  const char *cache_path;   /* Vulkan: a file that keeps compiled pipelines */
+  const kiln_vulkan_device *vulkan; /* default: the runtime opens a device */
 } kiln_options;
 
 /* A compiled program. Its header declares it as N_module. */
@@ -81,6 +95,9 @@ kiln_status kiln_download(kiln_context *context, void *host, const void *buffer,
 
 /* The processor or GPU that the context runs on. */
 const char *kiln_device_name(const kiln_context *context);
+
+/* The variant that the context runs, as the manifest names it. */
+const char *kiln_variant_name(const kiln_context *context);
 
 #ifdef __cplusplus
 }

@@ -15,6 +15,12 @@ struct Target {
   Family family = CPU;
   /// As the manifest gives it: "cpu:x86-64-v3", "cuda:sm_90a", "vulkan".
   std::string name;
+  /// What the runtime calls this target's code: "x86-64-v3", "baseline".
+  std::string variant;
+  /// The variants whose code goes into the same object, the fastest last.
+  std::vector<std::string> fasterVariants;
+  /// If set, this variant gains nothing for programs without this type.
+  std::optional<DType> gainsOnlyFor;
 
   /// LLVM's names for a processor.
   struct Processor {
@@ -55,13 +61,23 @@ struct Target {
   bool nativeLdexp = false;
   /// Conversions to and from f32 round to nearest and keep subnormals.
   bool convertsF16 = false, convertsBF16 = false;
+  /// Those of f16 may flush its subnormals after all.
+  bool flushesF16 = false;
+  /// One instruction adds the products of two pairs of bf16 to each f32 lane.
+  bool pairedProducts = false;
   /// The bits that each `Estimate` gets right; 0 where there is no instruction.
   std::array<int, 5> estimateBits{};
-  /// mma.sync, fed by cp.async, and the rows of its f64 form.
+  /// mma.sync, which cp.async can feed, and the rows of its f64 form.
   bool subgroupMatrices = false;
   int matrixRowsF64 = 0;
   /// wgmma, fed by the tensor memory accelerator.
   bool warpgroupMatrices = false;
+  /// Vulkan's cooperative matrices, which multiply f16 into f32; 0 rows if
+  /// there are none.
+  struct {
+    int rows = 0, columns = 0, depth = 0;
+    bool takesBF16 = false;
+  } cooperative;
   /// A kernel can start while the one before it finishes.
   bool earlyLaunch = false;
 
@@ -71,6 +87,8 @@ struct Target {
   }
   /// "cpu", "cuda" or "vulkan".
   StringRef familyName() const;
+  /// The spelling of the target that has just this variant of the family.
+  std::string spell(StringRef variant) const;
 
   /// `spelling` is the value of --target, and `cpu` that of --cpu.
   static Expected<Target> parse(StringRef spelling, StringRef cpu = "");

@@ -16,7 +16,7 @@ struct CompiledKernel {
   uint64_t features = 0;
 };
 
-/// A .safetensors file whose data is laid out as the plan says.
+/// A .safetensors file with the weights of all the variants.
 struct WeightsImage {
   std::string header;
   /// The data, piece after piece.
@@ -25,11 +25,29 @@ struct WeightsImage {
   size_t prefixBytes = 0;
   /// Whether the data goes into the object, and no file is written.
   bool embedded = false;
+  /// Where in the data each variant's weights lie, as its plan says.
+  SmallVector<int64_t> offsets;
 };
 
-/// `kernels` follows the plan's list. On CUDA, `ptx` holds them all.
-std::string emitHostObject(const Plan &plan, const Target &target,
-                           ArrayRef<CompiledKernel> kernels, StringRef ptx,
+/// The code of a program for one target, of those that share an object.
+struct Variant {
+  const Plan &plan;
+  const Target &target;
+  /// They follow the plan's list.
+  ArrayRef<CompiledKernel> kernels;
+
+  /// Bits of `kiln_module.features`.
+  uint64_t features() const {
+    uint64_t all = target.requiredFeatures;
+    for (const CompiledKernel &kernel : kernels)
+      all |= kernel.features;
+    return all;
+  }
+};
+
+/// The fastest variant is last. On CUDA there is one, with its kernels in
+/// `ptx`.
+std::string emitHostObject(ArrayRef<Variant> variants, StringRef ptx,
                            const WeightsImage &weights);
 
 std::string emitHeader(const Plan &plan, const Target &target);

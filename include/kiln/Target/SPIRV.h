@@ -1,7 +1,7 @@
 #ifndef KILN_TARGET_SPIRV_H
 #define KILN_TARGET_SPIRV_H
 
-#include "kiln/Support/LLVM.h"
+#include "kiln/Support/Target.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace kiln {
@@ -18,7 +18,7 @@ struct SPIRVKernel {
 /// A Vulkan 1.2 compute shader with the kernel's name, which takes its
 /// arguments as kiln_abi.h says. Prints it to `listing` if that is not null.
 SPIRVKernel lowerForSPIRV(mlir::ModuleOp kernel, int threads,
-                          raw_ostream *listing = nullptr);
+                          const Target &target, raw_ostream *listing = nullptr);
 
 } // namespace kiln
 

@@ -9,7 +9,10 @@ double Bound::on(const Target &target, Accuracy accuracy) const {
   // counts twice in a result that lies higher between two powers of two.
   double full =
       target.ieeeArithmetic ? fused : unfused + 4 * divisions + 8 * roots;
-  return accuracy == Accuracy::Full ? full : std::max(full, cheap);
+  // Its exp2 may be 3 + 2|x| ULP off.
+  bool loose = !target.ieeeArithmetic && target.bitsOf(Estimate::Exp2) > 0;
+  return accuracy == Accuracy::Full ? full
+                                    : std::max(full, cheap * (loose ? 3 : 1));
 }
 
 int64_t Format::encode(double value) const {

@@ -11,32 +11,36 @@ using llvm::Constant;
 namespace kiln {
 namespace {
 
-class HostObject {
+/// Adds one variant to the object's module.
+class VariantWriter {
 public:
-  HostObject(const Plan &plan, const Target &target)
-      : plan(plan), target(target), module(plan.name, context), b(context),
-        null(llvm::ConstantPointerNull::get(b.getPtrTy())) {
-    module.setPICLevel(llvm::PICLevel::BigPIC);
-  }
+  VariantWriter(llvm::Module &module, const Variant &variant)
+      : variant(variant), plan(variant.plan), target(variant.target),
+        module(module), context(module.getContext()), b(context),
+        null(llvm::ConstantPointerNull::get(b.getPtrTy())) {}
 
-  std::string emit(ArrayRef<CompiledKernel> kernels, StringRef ptx,
-                   const WeightsImage &weights) {
-    uint64_t features = target.requiredFeatures;
+  /// The variant's weights are at `offset` in the data, which may be
+  /// `embedded`.
+  llvm::GlobalVariable *describe(StringRef ptx, const WeightsImage &weights,
+                                 Constant *embedded, int64_t offset,
+                                 Constant *slower) {
+    ArrayRef<CompiledKernel> kernels = variant.kernels;
     SmallVector<Constant *> table;
-    for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels)) {
+    for (auto [kernel, compiled] : llvm::zip_equal(plan.kernels, kernels))
       table.push_back(describeKernel(kernel, compiled));
-      features |= compiled.features;
-    }
     Shape extents;
     SmallVector<Constant *> arguments = describeArguments(extents);
     StringRef prefix =
         StringRef(weights.header).take_front(weights.prefixBytes);
-    llvm::GlobalVariable *descriptor = store(record<kiln_module>(
+    size_t fileBytes = weights.header.size();
+    for (StringRef piece : weights.pieces)
+      fileBytes += piece.size();
+    return store(record<kiln_module>(
         {number(KILN_ABI_VERSION),
          text(plan.name),
          module.getOrInsertGlobal(("kiln_backend_" + target.familyName()).str(),
                                   b.getInt8Ty()),
-         number(features),
+         number(variant.features()),
          number(target.cudaArch),
          ptx.empty() ? null : bytes(ptx.str() + '\0', sizeof(uint64_t)),
          addHostProgram(module, plan, kernels),
@@ -47,23 +51,37 @@ public:
          number(arguments.size()),
          number(plan.workspaceBytes),
          number(plan.weightsBytes),
-         weights.embedded
-             ? bytes(llvm::join(weights.pieces, ""), bufferAlignment)
-             : null,
-         number(weights.header.size()),
+         embedded->isNullValue() ? null
+                                 : llvm::ConstantExpr::getGetElementPtr(
+                                       b.getInt8Ty(), embedded, number(offset)),
+         number(weights.header.size() + offset),
          bytes(prefix, 1),
          number(prefix.size()),
+         number(weights.embedded ? 0 : fileBytes),
          describeParts(),
          number(plan.parts.size()),
          describeChecks(),
-         number(plan.checks.size())}));
+         number(plan.checks.size()),
+         text(target.variant),
+         slower ? slower : null,
+         number(target.family == Target::Vulkan ? target.subgroupSize : 0),
+         number(target.cooperative.rows),
+         number(target.cooperative.columns),
+         number(target.cooperative.depth)}));
+  }
+
+  /// Makes `descriptor` the one that applications see.
+  void publish(llvm::GlobalVariable *descriptor) {
     descriptor->setName(plan.name + "_module");
     descriptor->setLinkage(llvm::GlobalValue::ExternalLinkage);
     descriptor->setDSOLocal(false);
-    addEntryPoints(descriptor, arguments.size());
-    for (llvm::Function &function : module)
-      function.setDoesNotThrow();
-    return LLVMBackEnd(target.host).emitObject(module);
+    addEntryPoints(descriptor,
+                   plan.dims.size() + plan.inputs.size() + plan.outputs.size());
+  }
+
+  Constant *embed(const WeightsImage &weights) {
+    return bytes(weights.embedded ? llvm::join(weights.pieces, "") : "",
+                 bufferAlignment);
   }
 
 private:
@@ -117,15 +135,20 @@ private:
     const Launch &launch = compiled.launch;
     StringRef spirv =
         target.family == Target::Vulkan ? compiled.code : StringRef();
+    BlueprintOp blueprint = kernel.blueprint();
+    SmallVector<Constant *> sizes;
+    if (target.family == Target::Vulkan)
+      for (Value buffer : Plan::Step{0, blueprint}.buffers())
+        sizes.push_back(number(typeOf(buffer).getByteCount().max()));
     return record<kiln_kernel>(
         {text(kernel.name),
          target.family == Target::CPU ? assemble(kernel.name, compiled.code)
                                       : bytes(spirv, sizeof(uint32_t)),
-         number(spirv.size()),
-         number(countSlots(plan, kernel.blueprint(), launch)),
+         number(spirv.size()), number(countSlots(plan, blueprint, launch)),
          number(launch.threads), number(launch.sharedBytes),
          number(launch.tensorMaps.size()), number(launch.cluster),
-         number(launch.early)});
+         number(launch.early), number(blueprint.getInputs().size()),
+         number(blueprint.getOutputs().size()), array(sizes)});
   }
 
   static Shape shapeForCaller(Value tensor, bool columnMajor) {
@@ -280,20 +303,32 @@ private:
       report(run.getArg(0), dim, run.getArg(dim + 1));
   }
 
+  const Variant &variant;
   const Plan &plan;
   const Target &target;
-  llvm::LLVMContext context;
-  llvm::Module module;
+  llvm::Module &module;
+  llvm::LLVMContext &context;
   llvm::IRBuilder<> b;
   Constant *null;
 };
 
 } // namespace
 
-std::string emitHostObject(const Plan &plan, const Target &target,
-                           ArrayRef<CompiledKernel> kernels, StringRef ptx,
+std::string emitHostObject(ArrayRef<Variant> variants, StringRef ptx,
                            const WeightsImage &weights) {
-  return HostObject(plan, target).emit(kernels, ptx, weights);
+  llvm::LLVMContext context;
+  llvm::Module module(variants[0].plan.name, context);
+  module.setPICLevel(llvm::PICLevel::BigPIC);
+  VariantWriter first(module, variants[0]);
+  Constant *embedded = first.embed(weights);
+  llvm::GlobalVariable *fastest = nullptr;
+  for (auto [variant, offset] : llvm::zip_equal(variants, weights.offsets))
+    fastest = VariantWriter(module, variant)
+                  .describe(ptx, weights, embedded, offset, fastest);
+  first.publish(fastest);
+  for (llvm::Function &function : module)
+    function.setDoesNotThrow();
+  return LLVMBackEnd(variants[0].target.host).emitObject(module);
 }
 
 } // namespace kiln

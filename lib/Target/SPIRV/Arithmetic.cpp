@@ -1,5 +1,6 @@
 #include "Arithmetic.h"
 
+#include "kiln/Codegen/Machine.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -162,6 +163,17 @@ static Value copySign(Shader &shader, Value magnitude, Value sign) {
                      shader.binary("BitwiseOr", low, high));
 }
 
+/// Between an f16 and its bits, which are the low half of a word.
+static Value castHalf(Shader &shader, Value x, Type to) {
+  Type f16 = to.isF16() ? to : x.getType();
+  auto pair = mlir::VectorType::get({2}, f16);
+  if (to.isF16())
+    return shader.extract(shader.emit("Bitcast", pair, x), 0);
+  Value zero = shader.constant(mlir::FloatAttr::get(f16, 0));
+  return shader.emit("Bitcast", wideOf(to),
+                     shader.emit("CompositeConstruct", pair, {x, zero}));
+}
+
 static Value mulHigh(Shader &shader, Value a, Value b, Type type) {
   if (!isNarrow(type))
     return shader.mulHighUnsigned(a, b);
@@ -178,6 +190,14 @@ Value emitLane(Shader &shader, mlir::OpResult result, Lanes operands) {
     return operands[0];
   if (op->getName().getStringRef() == "math.copysign")
     return copySign(shader, operands[0], operands[1]);
+  if (auto estimate = dyn_cast<machine::EstimateOp>(op))
+    return shader.emit(estimate.getFunction() ==
+                               std::to_underlying(Estimate::Exp2)
+                           ? "GL.Exp2"
+                           : "GL.InverseSqrt",
+                       to, operands);
+  if (isa<arith::BitcastOp>(op) && to.getIntOrFloatBitWidth() == 16)
+    return castHalf(shader, operands[0], to);
 
   const Rule &rule = ruleFor(op);
   Type from = getElementTypeOrSelf(op->getOperand(0));
@@ -201,8 +221,9 @@ Value emitLane(Shader &shader, mlir::OpResult result, Lanes operands) {
   else if (rule.name.empty())
     wide = shader.resize(operands[0], wideOf(to), rule.flags & Signed);
   else
-    wide = shader.emit(rule.name, wideOf(to), operands);
-  if (from == to && to.isFloat())
+    wide = shader.emit(
+        rule.name, from == to ? operands[0].getType() : wideOf(to), operands);
+  if ((from == to && to.isFloat()) || from.isF16() || to.isF16())
     shader.forbidContraction(wide);
   return rule.flags & Wraps || to.isInteger(1) ? wrap(shader, wide, to) : wide;
 }

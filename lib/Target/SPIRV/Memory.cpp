@@ -99,6 +99,8 @@ Memory::SharedArray Memory::sharedArray(Value base) {
     else if (auto store = dyn_cast<machine::StoreOp>(user))
       admit(store, store.getValue());
   }
+  if (llvm::any_of(base.getUsers(), llvm::IsaPred<machine::MatrixStoreOp>))
+    limit = widestPieceBytes;
   Type element = shared.getElement();
   array.pieceBytes = pieceBytes(element, limit);
   int64_t count = llvm::divideCeilSigned(
@@ -108,18 +110,33 @@ Memory::SharedArray Memory::sharedArray(Value base) {
   return array;
 }
 
+Value Memory::matrixAt(Value base, Value offset) {
+  Value variable = sharedArray(base).variable;
+  return shader.member(variable, shader.binary("ShiftRightLogical", offset, 2));
+}
+
 SmallVector<Memory::Piece> Memory::cutShared(const Access &access) {
   SharedArray array = sharedArray(access.base);
   int64_t lanes = array.pieceBytes / laneBytes(access.type);
-  // Only the sum of offset and displacement need be a multiple of `lanes`.
-  int64_t whole = llvm::divideFloorSigned(access.displacement, lanes);
   Value offset =
       shader.resize(access.offset, shader.integerType(32), /*isSigned=*/true);
+  SmallVector<Piece> pieces;
+  if (commonAlign(access.align, bytesOf(access.type)) < array.pieceBytes) {
+    for (int64_t i = 0; i < laneCount(access.type); ++i) {
+      Value word = plus(shader, offset, access.displacement + i);
+      Value piece = matrixAt(access.base, word);
+      pieces.push_back(
+          {shader.member(piece, shader.binary("BitwiseAnd", word, lanes - 1)),
+           word.getType(), 1, 0});
+    }
+    return pieces;
+  }
+  // Only the sum of offset and displacement need be a multiple of `lanes`.
+  int64_t whole = llvm::divideFloorSigned(access.displacement, lanes);
   Value start = shift(shader, "ShiftRightArithmetic",
                       plus(shader, offset, access.displacement - whole * lanes),
                       llvm::Log2_64(lanes));
   Type type = pieceType(access.type, array.pieceBytes);
-  SmallVector<Piece> pieces;
   for (int64_t i = 0; i < laneCount(access.type) / lanes; ++i)
     pieces.push_back(
         {shader.member(array.variable, plus(shader, start, whole + i)), type,

@@ -29,6 +29,8 @@ public:
 
   Lanes load(const Access &access);
   void store(const Access &access, ArrayRef<Value> lanes);
+  /// A pointer to the four words from `offset` on, in the shared array `base`.
+  Value matrixAt(Value base, Value offset);
 
 private:
   struct Buffer {
@@ -36,7 +38,8 @@ private:
     bool isReadOnly;
   };
   /// A workgroup variable has one type, so every access to it is cut into the
-  /// same pieces: the widest that suit them all.
+  /// same pieces: the widest that suit them all. An array that holds matrices
+  /// has the widest of all, and narrower accesses take their words one by one.
   struct SharedArray {
     Value variable;
     int64_t pieceBytes;

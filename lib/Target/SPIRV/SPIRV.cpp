@@ -21,15 +21,23 @@ namespace vector = mlir::vector;
 namespace kiln::spirv {
 namespace {
 
+template <typename... Ops> bool hasAny(mlir::Operation *kernel) {
+  return kernel
+      ->walk([](mlir::Operation *op) {
+        return isa<Ops...>(op) ? mlir::WalkResult::interrupt()
+                               : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+bool isMatrix(Type type) { return isa<mlir::RankedTensorType>(type); }
+
 class Translator {
 public:
   Translator(Shader &shader, mlir::FunctionOpInterface kernel)
       : shader(shader), memory(shader), kernel(kernel),
-        shuffles(kernel
-                     .walk([](machine::ShuffleXorOp) {
-                       return mlir::WalkResult::interrupt();
-                     })
-                     .wasInterrupted()) {}
+        usesSubgroups(
+            hasAny<machine::ShuffleXorOp, machine::MatrixStoreOp>(kernel)) {}
 
   void run() {
     for (mlir::BlockArgument argument : kernel.getArguments())
@@ -85,7 +93,9 @@ private:
               vector::BroadcastOp, vector::FromElementsOp, vector::ShuffleOp,
               vector::ReductionOp, scf::IfOp, scf::ForOp, machine::GroupIdOp,
               machine::ThreadIdOp, machine::SubgroupSizeOp, machine::LoadOp,
-              machine::StoreOp, machine::BarrierOp, machine::ShuffleXorOp>(
+              machine::StoreOp, machine::BarrierOp, machine::ShuffleXorOp,
+              machine::SubgroupBarrierOp, machine::MatrixLoadOp,
+              machine::MatrixStoreOp, machine::MatrixMultiplyAddOp>(
             [&](auto typed) { return translate(typed); })
         .Default([&](mlir::Operation *) { return translateElementwise(op); });
   }
@@ -106,6 +116,10 @@ private:
     auto dense = dyn_cast<mlir::DenseElementsAttr>(op.getValue());
     if (!dense)
       return {emitConstant(shader, op.getValue())};
+    if (isMatrix(op.getType()))
+      return {shader.splatMatrix(
+          op.getType(),
+          shader.constant(dense.getSplatValue<mlir::FloatAttr>()))};
     return llvm::map_to_vector<4>(
         dense.getValues<mlir::Attribute>(), [&](mlir::Attribute lane) {
           return emitConstant(shader, cast<mlir::TypedAttr>(lane));
@@ -153,7 +167,8 @@ private:
   Lanes translate(scf::IfOp op) {
     SmallVector<Type> types;
     for (Type type : op.getResultTypes())
-      types.append(laneCount(type), carrierOf(type));
+      types.append(laneCount(type),
+                   isMatrix(type) ? shader.matrixType(type) : carrierOf(type));
     return shader.ifElse(
         laneOf(op.getCondition()), types,
         [&] { return translateBlock(*op.thenBlock()); },
@@ -197,7 +212,7 @@ private:
 
   /// Vulkan does not say which local indices share a subgroup.
   Lanes translate(machine::ThreadIdOp) {
-    if (!shuffles)
+    if (!usesSubgroups)
       return {shader.localInvocationIndex()};
     Value subgroup = shader.subgroupId();
     Value first = shader.binary("IMul", subgroup, shader.subgroupSize());
@@ -211,8 +226,32 @@ private:
   }
 
   Lanes translate(machine::BarrierOp) {
-    shader.barrier();
+    shader.barrier(/*ofSubgroup=*/false);
     return {};
+  }
+
+  Lanes translate(machine::SubgroupBarrierOp) {
+    shader.barrier(/*ofSubgroup=*/true);
+    return {};
+  }
+
+  Lanes translate(machine::MatrixLoadOp op) {
+    return {shader.loadMatrix(
+        op.getType(), memory.matrixAt(op.getBase(), laneOf(op.getOffset())),
+        op.getPitchAttr().getInt() / 4, op.getTransposed())};
+  }
+
+  Lanes translate(machine::MatrixStoreOp op) {
+    shader.storeMatrix(laneOf(op.getValue()),
+                       memory.matrixAt(op.getBase(), laneOf(op.getOffset())),
+                       op.getPitchAttr().getInt() / 4, op.getTransposed());
+    return {};
+  }
+
+  Lanes translate(machine::MatrixMultiplyAddOp op) {
+    Lanes operands = lanesOf(op->getOperands());
+    return {shader.emit("KHR.CooperativeMatrixMulAdd", operands[2].getType(),
+                        operands)};
   }
 
   template <typename AccessOp> Access accessOf(AccessOp op, Value data) {
@@ -236,7 +275,7 @@ private:
   Shader &shader;
   Memory memory;
   mlir::FunctionOpInterface kernel;
-  bool shuffles;
+  bool usesSubgroups;
   llvm::DenseMap<Value, Lanes> translated;
 };
 
@@ -251,7 +290,7 @@ void prepareForSPIRV(mlir::MLIRContext &context) {
 }
 
 SPIRVKernel lowerForSPIRV(mlir::ModuleOp kernel, int threads,
-                          raw_ostream *listing) {
+                          const Target &target, raw_ostream *listing) {
   auto function = *kernel.getOps<mlir::FunctionOpInterface>().begin();
   // Folding leaves unused values behind, whose types must not cost features.
   function.getFunctionBody()
@@ -260,9 +299,10 @@ SPIRVKernel lowerForSPIRV(mlir::ModuleOp kernel, int threads,
             if (mlir::isOpTriviallyDead(op))
               op->erase();
           });
-  spirv::Shader shader(*kernel.getContext(), function.getName());
+  spirv::Shader shader(*kernel.getContext(), function.getName(),
+                       spirv::hasAny<machine::MatrixStoreOp>(function));
   spirv::Translator(shader, function).run();
-  return shader.finish(threads, listing);
+  return shader.finish(threads, target, listing);
 }
 
 } // namespace kiln

@@ -17,11 +17,12 @@ void Shader::loadDialect(mlir::MLIRContext &context) {
   context.loadDialect<spv::SPIRVDialect>();
 }
 
-Shader::Shader(mlir::MLIRContext &context, StringRef name)
+Shader::Shader(mlir::MLIRContext &context, StringRef name, bool hasMatrices)
     : ops(&context), place(ops.getUnknownLoc()),
       module(spv::ModuleOp::create(
           ops, place, spv::AddressingModel::PhysicalStorageBuffer64,
-          spv::MemoryModel::GLSL450)) {
+          hasMatrices ? spv::MemoryModel::Vulkan : spv::MemoryModel::GLSL450)),
+      hasMatrices(hasMatrices) {
   ops.setInsertionPointToEnd(&module->getRegion(0).front());
   auto entry =
       spv::FuncOp::create(ops, place, name, ops.getFunctionType({}, {}));
@@ -29,7 +30,8 @@ Shader::Shader(mlir::MLIRContext &context, StringRef name)
   ops.setInsertionPointToEnd(entry.addEntryBlock());
 }
 
-SPIRVKernel Shader::finish(int threads, raw_ostream *listing) {
+SPIRVKernel Shader::finish(int threads, const Target &target,
+                           raw_ostream *listing) {
   spv::ReturnOp::create(ops, place);
   auto entry = cast<spv::FuncOp>(function);
   ops.setInsertionPointAfter(entry);
@@ -40,7 +42,8 @@ SPIRVKernel Shader::finish(int threads, raw_ostream *listing) {
   };
   setMode(spv::ExecutionMode::LocalSize, {threads, 1, 1});
   bool usesFloats = false;
-  for (Type type : {Type(ops.getF32Type()), Type(ops.getF64Type())}) {
+  Type f16 = ops.getF16Type();
+  for (Type type : {f16, Type(ops.getF32Type()), Type(ops.getF64Type())}) {
     if (!usedTypes.contains(type))
       continue;
     auto bits = static_cast<int32_t>(type.getIntOrFloatBitWidth());
@@ -48,6 +51,9 @@ SPIRVKernel Shader::finish(int threads, raw_ostream *listing) {
     setMode(spv::ExecutionMode::RoundingModeRTE, bits);
     usesFloats = true;
   }
+  bool keepsSubnormals = usedTypes.contains(f16) && !target.flushesF16;
+  if (keepsSubnormals)
+    setMode(spv::ExecutionMode::DenormPreserve, 16);
 
   SPIRVKernel kernel;
   SmallVector<Capability> capabilities{
@@ -70,13 +76,30 @@ SPIRVKernel Shader::finish(int threads, raw_ostream *listing) {
   require(usedTypes.contains(integerType(16)),
           {Capability::Int16, Capability::StorageBuffer16BitAccess},
           KILN_VULKAN_STORAGE_16);
+  require(usedTypes.contains(f16) || matrixElements.contains(f16),
+          Capability::Float16, KILN_VULKAN_FLOAT_16);
+  require(keepsSubnormals, Capability::DenormPreserve,
+          KILN_VULKAN_SUBNORMAL_16);
+  bool bf16 = matrixElements.contains(ops.getBF16Type());
+  require(hasMatrices,
+          {Capability::CooperativeMatrixKHR, Capability::VulkanMemoryModel},
+          bf16 ? KILN_VULKAN_MATRIX_BF16 : KILN_VULKAN_MATRIX_F16);
+  require(
+      bf16,
+      {Capability::BFloat16TypeKHR, Capability::BFloat16CooperativeMatrixKHR},
+      0);
+  SmallVector<spv::Extension> extensions;
+  if (hasMatrices)
+    extensions.push_back(spv::Extension::SPV_KHR_cooperative_matrix);
+  if (bf16)
+    extensions.push_back(spv::Extension::SPV_KHR_bfloat16);
   require(usesSubgroups, Capability::GroupNonUniform, 0);
   require(usesShuffles, Capability::GroupNonUniformShuffle,
           KILN_VULKAN_SUBGROUP_SHUFFLE);
 
   auto shader = cast<spv::ModuleOp>(*module);
   shader.setVceTripleAttr(spv::VerCapExtAttr::get(
-      spv::Version::V_1_5, capabilities, {}, ops.getContext()));
+      spv::Version::V_1_5, capabilities, extensions, ops.getContext()));
   if (listing) {
     shader->print(*listing, mlir::OpPrintingFlags().assumeVerified());
     *listing << '\n';
@@ -189,20 +212,63 @@ Value Shader::member(Value pointer, Value index) {
   return result;
 }
 
-template <typename AccessOp> static AccessOp aligned(AccessOp op, int64_t to) {
-  if (to) {
+/// In Vulkan's memory model, barriers order only accesses that are not private.
+template <typename AccessOp>
+AccessOp Shader::qualify(AccessOp op, int64_t align) {
+  if (align) {
     op.setMemoryAccess(spv::MemoryAccess::Aligned);
-    op.setAlignment(static_cast<uint32_t>(to));
+    op.setAlignment(static_cast<uint32_t>(align));
+  } else if (hasMatrices &&
+             cast<PointerType>(op.getPtr().getType()).getStorageClass() ==
+                 StorageClass::Workgroup) {
+    op.setMemoryAccess(spv::MemoryAccess::NonPrivatePointer);
   }
   return op;
 }
 
 Value Shader::load(Value pointer, int64_t align) {
-  return aligned(spv::LoadOp::create(ops, place, pointer), align);
+  return qualify(spv::LoadOp::create(ops, place, pointer), align);
 }
 
 void Shader::store(Value pointer, Value value, int64_t align) {
-  aligned(spv::StoreOp::create(ops, place, pointer, value), align);
+  qualify(spv::StoreOp::create(ops, place, pointer, value), align);
+}
+
+Type Shader::matrixType(Type type) {
+  auto tensor = cast<mlir::RankedTensorType>(type);
+  matrixElements.insert(tensor.getElementType());
+  return spv::CooperativeMatrixType::get(
+      tensor.getElementType(), tensor.getDimSize(0), tensor.getDimSize(1),
+      spv::Scope::Subgroup,
+      static_cast<spv::CooperativeMatrixUseKHR>(
+          cast<mlir::IntegerAttr>(tensor.getEncoding()).getInt()));
+}
+
+Value Shader::splatMatrix(Type type, Value scalar) {
+  return emit("CompositeConstruct", matrixType(type), scalar);
+}
+
+static spv::CooperativeMatrixLayoutKHR layoutOf(bool transposed) {
+  return transposed ? spv::CooperativeMatrixLayoutKHR::ColumnMajor
+                    : spv::CooperativeMatrixLayoutKHR::RowMajor;
+}
+
+Value Shader::loadMatrix(Type type, Value pointer, int64_t stride,
+                         bool transposed) {
+  return spv::KHRCooperativeMatrixLoadOp::create(
+      ops, place, matrixType(type), pointer, layoutOf(transposed),
+      integer(integerType(32), stride),
+      ops.getAttr<spv::MemoryAccessAttr>(spv::MemoryAccess::NonPrivatePointer),
+      mlir::IntegerAttr());
+}
+
+void Shader::storeMatrix(Value matrix, Value pointer, int64_t stride,
+                         bool transposed) {
+  spv::KHRCooperativeMatrixStoreOp::create(
+      ops, place, pointer, matrix, layoutOf(transposed),
+      integer(integerType(32), stride),
+      ops.getAttr<spv::MemoryAccessAttr>(spv::MemoryAccess::NonPrivatePointer),
+      mlir::IntegerAttr());
 }
 
 Value Shader::builtIn(StringRef name, Type type) {
@@ -236,11 +302,13 @@ Value Shader::shuffleXor(Value value, uint32_t mask) {
       ops, place, spv::Scope::Subgroup, value, integer(integerType(32), mask));
 }
 
-void Shader::barrier() {
-  spv::ControlBarrierOp::create(ops, place, spv::Scope::Workgroup,
-                                spv::Scope::Workgroup,
-                                spv::MemorySemantics::AcquireRelease |
-                                    spv::MemorySemantics::WorkgroupMemory);
+void Shader::barrier(bool ofSubgroup) {
+  using enum spv::MemorySemantics;
+  spv::Scope scope = ofSubgroup ? spv::Scope::Subgroup : spv::Scope::Workgroup;
+  spv::ControlBarrierOp::create(
+      ops, place, scope, scope,
+      AcquireRelease | WorkgroupMemory |
+          (hasMatrices ? MakeAvailable | MakeVisible : None));
 }
 
 mlir::Block *Shader::appendBlock(mlir::Region &region, mlir::TypeRange types) {

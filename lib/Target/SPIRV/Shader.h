@@ -19,9 +19,10 @@ class Shader {
 public:
   static void loadDialect(mlir::MLIRContext &context);
 
-  Shader(mlir::MLIRContext &context, StringRef name);
+  /// One that `hasMatrices` takes Vulkan's memory model, as they require.
+  Shader(mlir::MLIRContext &context, StringRef name, bool hasMatrices);
   /// Declares what the code turned out to use, and serialises it.
-  SPIRVKernel finish(int threads, raw_ostream *listing);
+  SPIRVKernel finish(int threads, const Target &target, raw_ostream *listing);
 
   Type integerType(unsigned bits) { return ops.getIntegerType(bits); }
   Value constant(mlir::TypedAttr value);
@@ -58,7 +59,15 @@ public:
   Value subgroupSize();
   Value subgroupLocalInvocationId();
   Value shuffleXor(Value value, uint32_t mask);
-  void barrier();
+  void barrier(bool ofSubgroup);
+
+  /// These take the types of Machine.td's cooperative matrices. `stride` counts
+  /// what `pointer` points to.
+  Value splatMatrix(Type type, Value scalar);
+  Value loadMatrix(Type type, Value pointer, int64_t stride, bool transposed);
+  void storeMatrix(Value matrix, Value pointer, int64_t stride,
+                   bool transposed);
+  Type matrixType(Type type);
 
   Lanes ifElse(Value condition, ArrayRef<Type> results,
                function_ref<Lanes()> then, function_ref<Lanes()> otherwise);
@@ -70,6 +79,7 @@ public:
 private:
   /// A pointer to the global variable `name`, which is declared on first use.
   Value global(StringRef name, Type pointer, bool isBuiltIn = false);
+  template <typename AccessOp> AccessOp qualify(AccessOp op, int64_t align);
   Value builtIn(StringRef name, Type type);
   Value subgroupBuiltIn(StringRef name);
   mlir::Block *appendBlock(mlir::Region &region, mlir::TypeRange types = {});
@@ -83,6 +93,8 @@ private:
   SmallVector<mlir::Attribute> interface;
   /// The type of every value and array element, which decides the capabilities.
   llvm::SmallDenseSet<Type, 16> usedTypes;
+  bool hasMatrices;
+  llvm::SmallDenseSet<Type> matrixElements;
   bool usesSubgroups = false, usesShuffles = false;
 };
 
