@@ -61,7 +61,7 @@ GuardedStep::GuardedStep(const Executable &executable, const Plan &plan,
         "the manifest does not describe the object's kernels; compile again");
 }
 
-GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs) const {
+GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs, SpareBuffers &spare) const {
   Result result;
   for (Value output : blueprint->getResults())
     fillWithPoison(
@@ -75,14 +75,17 @@ GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs) const {
   fillWithPoison(guard.bytes());
   TracedStep step = traced;
   uint64_t *addresses = &step.slots[firstBuffer];
-  std::vector<DeviceBuffer> buffers;
   for (auto [number, tensor] : llvm::enumerate(tensors)) {
     size_t size = tensor.bytes().size();
-    buffers.push_back(executable.allocate(size + 2 * guardBytes));
-    addresses[number] = buffers.back().address() + guardBytes;
-    executable.upload(addresses[number] - guardBytes, guard.bytes());
+    bool isNew = !spare.contains(number) || spare.at(number).first != size;
+    if (isNew)
+      spare.insert_or_assign(
+          number, std::pair(size, executable.allocate(size + 2 * guardBytes)));
+    addresses[number] = spare.at(number).second.address() + guardBytes;
     executable.upload(addresses[number], tensor.bytes());
-    executable.upload(addresses[number] + size, guard.bytes());
+    if (isNew)
+      for (uint64_t zone : {addresses[number] - guardBytes, addresses[number] + size})
+        executable.upload(zone, guard.bytes());
   }
   for (auto [map, buffer] : llvm::enumerate(claim.mappedBuffers))
     step.slots[map * slotsInMap] +=
@@ -103,6 +106,8 @@ GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs) const {
                    after ? "past the end" : "before the start", number);
     }
   }
+  if (!result.trespass.empty())
+    spare.clear();
   return result;
 }
 

@@ -10,6 +10,10 @@ namespace kiln {
 bool isPoisoned(const Tensor &tensor, int64_t position);
 std::optional<int64_t> findPoison(const Tensor &tensor);
 
+/// A step's buffers by their number, each with its size. A step that finds its
+/// sizes here is spared the allocations.
+using SpareBuffers = std::map<size_t, std::pair<size_t, DeviceBuffer>>;
+
 class GuardedStep {
 public:
   GuardedStep(const Executable &executable, const Plan &plan,
@@ -21,7 +25,7 @@ public:
     /// How the kernel wrote outside its outputs; empty if it did not.
     std::string trespass;
   };
-  Result run(ArrayRef<Tensor> inputs) const;
+  Result run(ArrayRef<Tensor> inputs, SpareBuffers &spare) const;
 
 private:
   const Executable &executable;

@@ -98,11 +98,11 @@ private:
   }
 
   GuardedStep::Result launch(const Stepper &stepper, size_t step,
-                             ArrayRef<Tensor> inputs) const {
+                             ArrayRef<Tensor> inputs) {
     auto [kernel, blueprint] = plan.steps[step];
     return GuardedStep(executable, plan, blueprint, claims[kernel],
                        stepper.trace[step], stepper.sizes)
-        .run(inputs);
+        .run(inputs, spare);
   }
 
   /// Whether the promise covers `inputs`.
@@ -293,6 +293,7 @@ private:
 
   Verification report;
   StoredTensors stored;
+  SpareBuffers spare;
   size_t checks = 0, done = 0;
 };
 
