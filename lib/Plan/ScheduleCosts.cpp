@@ -23,6 +23,13 @@ int widestLanes(const Frame &frame, const Axis &axis, const Target &target) {
         bytes = width;
     for (const Store &store : frame.stores)
       bytes = std::max(bytes, std::min(bytesOf(dtypeOf(store.tensor)), 4));
+    // Narrower elements are gathered one by one, so more lanes only add code.
+    forEachAccess(frame, [&](const Expr &offset, Value, bool) {
+      if (bytes < 4 &&
+          classifyAccess(frame, offset, axis, target.vectorBytes / bytes)
+                  .pattern == Access::Scattered)
+        bytes = 4;
+    });
   }
   return powerOfTwo(sizeOf(axis), 1, target.vectorBytes / bytes);
 }

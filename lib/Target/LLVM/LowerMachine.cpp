@@ -82,12 +82,27 @@ private:
     return advance(advance(op.getBase(), element, steps[0]), element, steps[1]);
   }
 
-  template <typename Op> Value maskOf(Op op, Type accessed) {
-    if (op.getMask())
-      return op.getMask();
+  Value allLanesOf(Type accessed) {
     auto type = cast<mlir::VectorType>(accessed).clone(b.getI1Type());
     return LLVM::ConstantOp::create(b, type,
                                     mlir::DenseElementsAttr::get(type, true));
+  }
+
+  template <typename Op> Value maskOf(Op op, Type accessed) {
+    return op.getMask() ? op.getMask() : allLanesOf(accessed);
+  }
+
+  /// No instruction gathers bytes or halves, and LLVM would branch for each
+  /// lane. So those that are masked off read the top of the stack.
+  Value gatherNarrow(machine::LoadOp op, Value address, Value zero) {
+    auto type = cast<mlir::VectorType>(op.getType());
+    Value spare =
+        advance(LLVM::StackSaveOp::create(b, op.getBase().getType()),
+                b.getI8Type(), LLVM::ZeroOp::create(b, type.clone(b.getI64Type())));
+    Value all = LLVM::masked_gather::create(
+        b, type, LLVM::SelectOp::create(b, op.getMask(), address, spare),
+        allLanesOf(type), zero, static_cast<unsigned>(op.getAlign()));
+    return LLVM::SelectOp::create(b, op.getMask(), all, zero);
   }
 
   Value lower(machine::LoadOp op) {
@@ -98,6 +113,9 @@ private:
     if (!gathers && !op.getMask())
       return LLVM::LoadOp::create(b, type, address, align);
     Value zero = LLVM::ZeroOp::create(b, type);
+    if (gathers && op.getMask() &&
+        mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth() < 32)
+      return gatherNarrow(op, address, zero);
     if (gathers)
       return LLVM::masked_gather::create(b, type, address, maskOf(op, type),
                                          zero, align);
