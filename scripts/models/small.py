@@ -63,8 +63,8 @@ def make_plain(module: nn.Module, *inputs: tuple[Tensor, dict[int, str]]) -> Mod
     return Model(unsettle(module), tensors, ["result"], dims)
 
 
-def make_torchvision(name: str, _: Variant) -> Model:
-    module = calibrate(torchvision.models.get_model(name), torch.randn(8, 3, 64, 64))
+def make_torchvision(make: Callable[[], nn.Module], _: Variant) -> Model:
+    module = calibrate(make(), torch.randn(8, 3, 64, 64))
     return make_plain(Unpacked(module), make_images())
 
 
@@ -123,9 +123,11 @@ SMALL: dict[str, Callable[[Variant], Model]] = {
     "dinov2": partial(make_vision, "Dinov2Model", WIDTHS | {"image_size": 96, "patch_size": 16}),
     "segformer": partial(make_vision, "SegformerForSemanticSegmentation", {"depths": [1, 1, 1, 1]}),
     "swin": partial(make_vision, "SwinForImageClassification", STAGES | {"image_size": 64}),
-    "efficientnet": partial(make_torchvision, "efficientnet_b0"),
-    "mobilenet3": partial(make_torchvision, "mobilenet_v3_small"),
-    "shufflenet": partial(make_torchvision, "shufflenet_v2_x0_5"),
+    "efficientnet": partial(make_torchvision, torchvision.models.efficientnet_b0),
+    "mobilenet3": partial(make_torchvision, torchvision.models.mobilenet_v3_small),
+    "shufflenet": partial(
+        make_torchvision, partial(torchvision.models.ShuffleNetV2, [2, 2, 2], [24, 48, 96, 192, 256])
+    ),
     "wav2vec2": make_wav2vec2,
     "lstm": partial(make_tagger, nn.LSTM),
     "gru": partial(make_tagger, nn.GRU),

@@ -97,7 +97,8 @@ def without(entries, axes):
 
 
 class Generator:
-    def __init__(self, seed):
+    def __init__(self, seed, first):
+        self.first = first
         self.random, self.numbers = random.Random(seed), np.random.default_rng(seed)
         self.choice, self.between = self.random.choice, self.random.randint
         self.program = Program()
@@ -110,7 +111,8 @@ class Generator:
         size = 0 if self.chance(0.01) else self.choice([n for n in EXTENTS if n <= max(most, 1)])
         if not (self.dynamic and self.chance(0.4)):
             return Extent.of(size)
-        name, low = f"N{len(self.program.dims)}", min(size, self.choice([0, 1, 1, 1, size]))
+        name = f"N{self.first + len(self.program.dims)}"
+        low = min(size, self.choice([0, 1, 1, 1, size]))
         high = max(self.choice([size, size + 1, 2 * size + 3, 10 * size]), low + 1)
         self.program.dims[name] = size, low, high
         return Extent(size, name, low)
@@ -124,7 +126,7 @@ class Generator:
 
     def add(self, text, dtype, shape, kind):
         """A (size, least) in `shape` is an extent that the compiler works out."""
-        name = f"v{len(self.program.values)}"
+        name = f"v{self.first + len(self.program.values)}"
         shape = [
             extent
             if isinstance(extent, Extent)
@@ -570,5 +572,12 @@ RULES += [G.ternary, G.pad_to_match, G.einsum, G.top_k, G.attention] + [G.dense,
 RULES += [G.transpose, G.reshape, G.convert] + [G.binary, G.reduce, G.dot] * 4
 
 
-def generate(seed):
-    return Generator(seed).run()
+def generate(*seeds):
+    """The programs of several seeds stand side by side in one."""
+    joined = Program()
+    for position, seed in enumerate(seeds):
+        program = Generator(seed, 1000 * position).run()
+        joined.dims |= program.dims
+        joined.values += program.values
+        joined.outputs += program.outputs
+    return joined

@@ -11,6 +11,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -153,9 +154,19 @@ def prune(program):
     return Program(dims, values, program.outputs)
 
 
-def check(arguments, seed):
+def check(arguments, seeds):
+    """Reports on each of the seeds that fails, or on all if they only fail together."""
     with tempfile.TemporaryDirectory() as name:
-        return Checker(arguments.kiln, arguments.target, Path(name), arguments.verify).report(seed)
+        checker = Checker(arguments.kiln, arguments.target, Path(name), arguments.verify)
+        if len(seeds) == 1:
+            return list(filter(None, [checker.report(seeds[0])]))
+        fault = checker.fault(prune(generate(*seeds)))
+    if not fault:
+        return []
+    print(f"narrowing down {seeds}: {fault}", file=sys.stderr, flush=True)
+    half = len(seeds) // 2
+    reports = check(arguments, seeds[:half]) + check(arguments, seeds[half:])
+    return reports or [f"{seeds} together: {fault}"]
 
 
 def main():
@@ -164,11 +175,13 @@ def main():
     parser.add_argument("--target", default="cpu")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 1000], metavar=("FIRST", "END"))
     parser.add_argument("--verify", action="store_true", help="also runs kiln verify on each")
+    parser.add_argument("--batch", type=int, default=1, help="programs that share one compilation")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     arguments = parser.parse_args()
     seeds, failed = range(*arguments.seeds), 0
+    batches = [seeds[at : at + arguments.batch] for at in range(0, len(seeds), arguments.batch)]
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        for report in filter(None, pool.map(partial(check, arguments), seeds)):
+        for report in chain.from_iterable(pool.map(partial(check, arguments), batches)):
             print(report, flush=True)
             failed += 1
     print(f"{len(seeds) - failed} passed, {failed} failed")

@@ -99,6 +99,17 @@ def test_external_data_and_awkward_names(compare, tmp_path, pytestconfig):
     subprocess.run(["cc", "-fsyntax-only", "-I", include, header], check=True)
 
 
+def test_external_data_may_lie_past_4_gb(run_model, tmp_path):
+    model, w = parse("g (float[50] x) => (float[] y) { y = Mul(x, w) }"), normal("f32", 50)
+    tensor = model.graph.initializer.add(name="w", dims=[50], data_type=1, data_location=1)
+    for key, value in {"location": "sparse.bin", "offset": 5 << 30, "length": 200}.items():
+        tensor.external_data.add(key=key, value=str(value))
+    with (tmp_path / "sparse.bin").open("wb") as file:
+        file.seek(5 << 30)
+        file.write(w.tobytes())
+    assert np.array_equal(run_model(model, {"x": w + 1})[0], w * (w + 1))
+
+
 def test_functions_take_attributes_and_defaults(run_model):
     model = parse("""
         g (float[4] x) => (float[] y) { h = local.Leak<slope = 0.5>(x)\n y = local.Leak(h) }
