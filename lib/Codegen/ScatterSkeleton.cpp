@@ -1,5 +1,6 @@
 // Each element of the result has one owner, which takes its updates in order.
-// So there are no atomics, and the result is the same in every run.
+// Only unsigned sums and maxima, which no order changes, go by atomics. So the
+// result is the same in every run.
 #include "Sequences.h"
 #include "kiln/Analysis/Access.h"
 #include "kiln/Analysis/InPlace.h"
@@ -74,6 +75,22 @@ public:
         buffers.store(result, indices.name(position, rows) * width + column,
                       lanes,
                       buffers.load(updates, update * width + column, lanes));
+      });
+    });
+  }
+
+  /// In place, a thread combines one entry of an update.
+  Launch byAtomics() {
+    return forEachThread(count, [&](const Expr &update, const Expr &column) {
+      Val position = positionAt(update);
+      Val entry = buffers.load(updates, update * width + column, 1);
+      e.ifThen(lessUnsigned(position, indices.emit(rows, Prim::I64)), [&] {
+        Expr place = indices.name(position, rows) * width + column;
+        Val address = e.addressOf(result.base, Prim::I64) +
+                      indices.emit(place * bytesOf(dtype), Prim::I64);
+        e.assembly(format("red.global.{0}.{1} [$0], $1;",
+                          cast<ScatterRowsOp>(op).getCombiner(), nameOf(dtype)),
+                   {address, entry});
       });
     });
   }
@@ -172,9 +189,10 @@ private:
 
 Launch emitScatter(SequenceKernel &kernel, const Schedule &schedule) {
   Scatter scatter(kernel, schedule);
-  return schedule.row.span      ? scatter.byBlocks()
-         : isInPlace(kernel.op) ? scatter.byUpdates()
-                                : scatter.byVectors();
+  return schedule.row.span        ? scatter.byBlocks()
+         : accumulates(kernel.op) ? scatter.byAtomics()
+         : isInPlace(kernel.op)   ? scatter.byUpdates()
+                                  : scatter.byVectors();
 }
 
 } // namespace kiln

@@ -69,7 +69,7 @@ static Schedule scheduleScatter(Operation *op, const Target &target) {
                                   target.processors));
     return schedule;
   }
-  lanes = std::gcd(width.divisor(), std::min(lanes, 4));
+  lanes = accumulates(op) ? 1 : std::gcd(width.divisor(), std::min(lanes, 4));
   schedule.column.threads = std::min(target.maxThreads, 128);
   if (target.iterationLimit)
     schedule.row.unroll =

@@ -3,6 +3,7 @@
 #include "Steps.h"
 
 #include "kiln/Analysis/Barriers.h"
+#include "kiln/Analysis/InPlace.h"
 
 namespace kiln {
 namespace {
@@ -78,6 +79,8 @@ private:
     for (Operation &op : block) {
       if (auto blueprint = dyn_cast<BlueprintOp>(op)) {
         plan.steps.push_back({0, blueprint});
+        if (accumulates(findSequence(blueprint)))
+          share(blueprint.getResult(0), blueprint.getOperand(0));
         for (Value tensor : plan.steps.back().buffers())
           hold(tensor);
       } else if (auto alias = dyn_cast<AliasOp>(op)) {

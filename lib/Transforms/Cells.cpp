@@ -66,4 +66,16 @@ Cell toPosition(const Cell &x) {
   return x.dtype() == DType::U64 ? position : maximum(position, -far);
 }
 
+Cell takeRows(Value x, const Cell &positions) {
+  ViewBuilder &b = positions.builder();
+  Shape sizes = shapeOf(x);
+  if (sizes[0].min() < 1)
+    x = b.padTo(x, 0, sizes[0] + 1);
+  sizes[0] = 1;
+  int rank = rankOf(positions.value());
+  return {b, GatherOp::create(b, x, positions.value(),
+                              Axes(sizes.size() - 1, rank), Axes{0}, Axes{0},
+                              rank, sizes)};
+}
+
 } // namespace kiln::cells

@@ -82,6 +82,8 @@ inline Cell abs(In x) { return make<AbsOp>(x); }
 
 /// An integer as an i64, which saturates well beyond any extent.
 Cell toPosition(const Cell &x);
+/// Whole rows of `x`, which may have none.
+Cell takeRows(Value x, const Cell &positions);
 
 } // namespace kiln::cells
 

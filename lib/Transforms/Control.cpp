@@ -66,14 +66,19 @@ static void reshapeInPlace(Operation *op) {
 }
 
 void prepareBarriers(ProgramOp program) {
-  for (Operation &op : *program.getBody())
+  for (Operation &op : *program.getBody()) {
+    if (accumulates(&op))
+      takeCopy(op.getOpOperand(0));
     if (isSequence(&op))
       reshapeInPlace(&op);
+  }
   removeDeadOps(program);
   llvm::DenseSet<Value> taken;
   for (Operation &op : llvm::make_early_inc_range(*program.getBody())) {
     if (isSequence(&op)) {
       wrapInBlueprint(&op);
+      if (accumulates(&op))
+        taken.insert(op.getParentOp()->getResult(0));
     } else if (isa<OutputOp>(op)) {
       Value stored = withoutAliases(op.getOperand(0));
       if (!taken.insert(stored).second ||

@@ -6,10 +6,11 @@
 // - A sort maps its entries to unsigned keys in the same order, and runs a
 //   bitonic network on them. For argsort, each key ends with its position.
 // - A scatter becomes one of whole rows of a matrix. A GPU sorts the updates by
-//   their rows first, so that it needs no atomics and has one right result.
+//   their rows first, or takes them in any order as AtomicScatter.h says.
 //   An update of an input that its result overwrites keeps the input's layout,
 //   so that its kernel need write only the new rows.
-#include "Cells.h"
+#include "AtomicScatter.h"
+#include "Keys.h"
 #include "kiln/Analysis/InPlace.h"
 #include "kiln/Plan/Sequences.h"
 #include "kiln/Transforms/Passes.h"
@@ -103,40 +104,6 @@ private:
   ViewBuilder &b;
   Combiner combiner;
   StringRef name;
-};
-
-/// Unsigned integers of the same width and in the same order.
-class Keys {
-public:
-  Keys(DType dtype, bool descending)
-      : dtype(dtype), descending(descending),
-        sign(static_cast<int64_t>(uint64_t{1} << (8 * bytesOf(dtype) - 1))) {}
-
-  Cell encode(const Cell &x, bool zerosAreEqual) const {
-    DType type = unsignedOf(bytesOf(dtype));
-    Cell key = belongsTo(dtype, Float) ? x.bitcast(type) : x.convert(type);
-    if (belongsTo(dtype, Float)) {
-      Cell magnitude = key & ~sign;
-      key = select(zerosAreEqual ? key > sign : key >= sign, ~key, key | sign);
-      key = select(magnitude > identityOf(Combiner::Min, dtype), -1, key);
-    } else if (belongsTo(dtype, Signed)) {
-      key = key ^ sign;
-    }
-    return descending ? ~key : key;
-  }
-
-  Cell decode(Cell key) const {
-    key = key.convert(unsignedOf(bytesOf(dtype)));
-    key = descending ? ~key : key;
-    if (belongsTo(dtype, Float))
-      return select(key >= sign, key ^ sign, ~key).bitcast(dtype);
-    return (belongsTo(dtype, Signed) ? key ^ sign : key).convert(dtype);
-  }
-
-private:
-  DType dtype;
-  bool descending;
-  int64_t sign;
 };
 
 /// Whether `op` replaces parts of an input, and is the output that overwrites
@@ -235,18 +202,6 @@ private:
     return {b, b.padTo(sortFirst({b, x}, needed).value(), 1, shape[1])};
   }
 
-  /// Whole rows of `x`, which may have none.
-  Cell takeRows(Value x, const Cell &positions) {
-    Shape sizes = shapeOf(x);
-    if (sizes[0].min() < 1)
-      x = b.padTo(x, 0, sizes[0] + 1);
-    sizes[0] = 1;
-    int rank = rankOf(positions.value());
-    return {b, GatherOp::create(b, x, positions.value(),
-                                Axes(sizes.size() - 1, rank), Axes{0}, Axes{0},
-                                rank, sizes)};
-  }
-
   Cell takeAlongRows(const Cell &x, const Cell &positions) {
     Shape shape = shapeOf(x.value());
     Cell row = iota(b, DType::I64, shape, 0);
@@ -290,6 +245,9 @@ private:
     Expr rows = shapeOf(x)[0], count = shapeOf(indices)[0];
     if (!target.isThreaded() || count.max() <= mostUnsortedUpdates)
       return ScatterRowsOp::create(b, x, indices, updates, combiner);
+    if (target.cudaArch > 0)
+      if (Value result = scatterAtomically(b, x, indices, updates, combiner))
+        return result;
     Cell row = toPosition({b, indices}), end = fill(rows, row);
     row = select((row >= 0) & (row < end), row, end)
               .convert(std::max(rows.max(), count.max()) < INT32_MAX

@@ -61,7 +61,8 @@ GuardedStep::GuardedStep(const Executable &executable, const Plan &plan,
         "the manifest does not describe the object's kernels; compile again");
 }
 
-GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs, SpareBuffers &spare) const {
+GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs,
+                                     SpareBuffers &spare) const {
   Result result;
   for (Value output : blueprint->getResults())
     fillWithPoison(
@@ -84,7 +85,8 @@ GuardedStep::Result GuardedStep::run(ArrayRef<Tensor> inputs, SpareBuffers &spar
     addresses[number] = spare.at(number).second.address() + guardBytes;
     executable.upload(addresses[number], tensor.bytes());
     if (isNew)
-      for (uint64_t zone : {addresses[number] - guardBytes, addresses[number] + size})
+      for (uint64_t zone :
+           {addresses[number] - guardBytes, addresses[number] + size})
         executable.upload(zone, guard.bytes());
   }
   for (auto [map, buffer] : llvm::enumerate(claim.mappedBuffers))

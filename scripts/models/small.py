@@ -126,7 +126,8 @@ SMALL: dict[str, Callable[[Variant], Model]] = {
     "efficientnet": partial(make_torchvision, torchvision.models.efficientnet_b0),
     "mobilenet3": partial(make_torchvision, torchvision.models.mobilenet_v3_small),
     "shufflenet": partial(
-        make_torchvision, partial(torchvision.models.ShuffleNetV2, [2, 2, 2], [24, 48, 96, 192, 256])
+        make_torchvision,
+        partial(torchvision.models.ShuffleNetV2, [2, 2, 2], [24, 48, 96, 192, 256]),
     ),
     "wav2vec2": make_wav2vec2,
     "lstm": partial(make_tagger, nn.LSTM),

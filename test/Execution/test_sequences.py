@@ -76,6 +76,32 @@ def test_scatter_takes_many_updates_of_one_element(run):
     assert np.array_equal(run(text, at=at), np.bincount(at, np.arange(70001)))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "combiner"),
+    [("f32", "add"), ("f32", "min"), ("f16", "max"), ("i8", "add"), ("i64", "min")],
+)
+def test_scatter_of_many_narrow_rows(run, dtype, combiner):
+    x, updates = normal(dtype, 300, 2), normal(dtype, 3000, 2)
+    at = np.random.default_rng(0).integers(-2, 290, 3000)
+    if dtype[0] == "f":
+        at[:5], updates[:5, 0] = [0, 1, 2, 2, 3], [np.inf, -np.inf, np.inf, -np.inf, np.nan]
+    if dtype == "f32":
+        least = -90 if run.target.startswith("vulkan") else -140
+        scales = np.exp2(np.linspace(least, 120, 300, dtype=np.float32))[:, None]
+        x, updates = x * scales, updates * scales[at]
+    text = f'output y = scatter(x, at, u, {ROWS}, index_vector_dim=1, combiner="{combiner}")'
+    y = run(text, x=x, at=at, u=updates)
+    expected, mass = wide(x) if dtype[0] == "f" else x, np.abs(wide(x))
+    with np.errstate(invalid="ignore"):
+        combine = {"add": np.add, "min": np.minimum, "max": np.maximum}[combiner]
+        combine.at(expected, at[at >= 0], updates[at >= 0])
+    np.add.at(mass, at, np.abs(updates))
+    rounds = np.isfinite(expected) & (dtype == "f32" and combiner == "add")
+    assert np.array_equal(y[~rounds], expected[~rounds], equal_nan=True)
+    if rounds.any():
+        assert_close(y[rounds], expected[rounds], 4, mass[rounds])
+
+
 def test_scatter_clips_windows_element_by_element(run):
     at = np.array([[-1, 2], [3, -1]], np.int32)
     updates = np.arange(1, 13, dtype=np.float16).reshape(2, 2, 3)

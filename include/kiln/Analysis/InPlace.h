@@ -23,6 +23,12 @@ inline InputOp findOverwritten(Operation *op) {
 
 inline bool isInPlace(Operation *op) { return op->hasAttr(inPlaceAttribute); }
 
+/// Whether `op` combines its updates into a copy that is made for it alone.
+inline bool accumulates(Operation *op) {
+  auto scatter = llvm::dyn_cast_if_present<ScatterRowsOp>(op);
+  return scatter && isInPlace(op) && scatter.getCombiner() != "replace";
+}
+
 } // namespace kiln
 
 #endif // KILN_ANALYSIS_INPLACE_H

@@ -96,9 +96,9 @@ private:
   /// lane. So those that are masked off read the top of the stack.
   Value gatherNarrow(machine::LoadOp op, Value address, Value zero) {
     auto type = cast<mlir::VectorType>(op.getType());
-    Value spare =
-        advance(LLVM::StackSaveOp::create(b, op.getBase().getType()),
-                b.getI8Type(), LLVM::ZeroOp::create(b, type.clone(b.getI64Type())));
+    Value spare = advance(LLVM::StackSaveOp::create(b, op.getBase().getType()),
+                          b.getI8Type(),
+                          LLVM::ZeroOp::create(b, type.clone(b.getI64Type())));
     Value all = LLVM::masked_gather::create(
         b, type, LLVM::SelectOp::create(b, op.getMask(), address, spare),
         allLanesOf(type), zero, static_cast<unsigned>(op.getAlign()));
