@@ -90,7 +90,7 @@ kiln_status kiln_run_parts(kiln_context *context, const uint64_t *arguments);
 /* Waits for the last call's checks, unless they have been reported. */
 kiln_status kiln_report_checks(kiln_context *context);
 
-/* Fails unless `value` is a size in bounds, or an address that will do. */
+/* Fails unless `value` is a size in bounds, or an aligned address. */
 kiln_status kiln_check_argument(const kiln_module *module,
                                 const kiln_argument *argument, uint64_t value);
 

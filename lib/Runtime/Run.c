@@ -11,9 +11,6 @@ kiln_status kiln_check_argument(const kiln_module *module,
                        ", outside its bounds %" PRIu64 "..%" PRIu64,
                        module->name, argument->name, (int64_t)value,
                        argument->min, argument->max);
-  } else if (value == 0 && argument->min > 0) {
-    return kiln_fail(KILN_INVALID_ARGUMENT, "%s: tensor '%s' is null",
-                     module->name, argument->name);
   } else if (value & (argument->alignment - 1)) {
     return kiln_fail(KILN_INVALID_ARGUMENT,
                      "%s: tensor '%s' at %#" PRIx64
@@ -39,6 +36,23 @@ uint64_t kiln_bytes_of(const kiln_context *context,
   for (uint64_t axis = 0; axis < argument->rank; ++axis)
     bytes *= (uint64_t)context->extents[argument->first_extent + axis];
   return bytes;
+}
+
+/* Only a tensor that is empty at this call's sizes may be null. */
+static kiln_status check_null(const kiln_context *context,
+                              const uint64_t *arguments) {
+  const kiln_module *module = context->module;
+  for (uint64_t i = 0; i < module->argument_count; ++i) {
+    const kiln_argument *tensor = &module->arguments[i];
+    if (tensor->alignment == 0 || arguments[i] != 0 || tensor->max == 0)
+      continue;
+    if (tensor->min == 0)
+      kiln_find_shapes(context, arguments);
+    if (tensor->min > 0 || kiln_bytes_of(context, tensor) > 0)
+      return kiln_fail(KILN_INVALID_ARGUMENT, "%s: tensor '%s' is null",
+                       module->name, tensor->name);
+  }
+  return KILN_OK;
 }
 
 /* The shapes are worked out only for tensors that overlap at their largest. */
@@ -79,6 +93,7 @@ static kiln_status check_call(const kiln_context *context,
     return kiln_fail_null("arguments");
   for (uint64_t i = 0; i < module->argument_count; ++i)
     KILN_TRY(kiln_check_argument(module, &module->arguments[i], arguments[i]));
+  KILN_TRY(check_null(context, arguments));
   return check_overlap(context, arguments);
 }
 

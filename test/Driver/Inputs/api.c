@@ -86,6 +86,7 @@ static void use_own_memory(kiln_options options) {
 
 static void call_typed_entry(kiln_context *context) {
   report("null", dense_run(context, 3, NULL, y[0], &total));
+  report("empty", dense_run(context, 0, NULL, NULL, &total));
   report("misaligned",
          dense_run(context, 3, (float *)((char *)x + 1), y[0], &total));
   report("size", dense_run(context, 65, x[0], y[0], &total));
