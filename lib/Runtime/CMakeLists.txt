@@ -40,7 +40,7 @@ find_path(KILN_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS "${CMAKE_CURRENT_SOURCE_
   NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 target_include_directories(kiln_runtime SYSTEM PRIVATE "${KILN_DLPACK_INCLUDE_DIR}")
 target_compile_definitions(kiln_runtime PRIVATE _DEFAULT_SOURCE)
-target_compile_options(kiln_runtime PRIVATE -Wall -Wextra -Wpedantic)
+target_compile_options(kiln_runtime PRIVATE $<$<CONFIG:>:-O2> -Wall -Wextra -Wpedantic)
 target_link_libraries(kiln_runtime PRIVATE ${CMAKE_DL_LIBS})
 
 if(KILN_RUNTIME_OPENMP)

@@ -10,19 +10,29 @@
 /* How many timed replays are queued at once. */
 enum { TIMING_BATCH = 64 };
 
+/* In the relaxed mode, a context can be made while a stream is captured. */
+static CUresult push(kiln_cuda *cuda) {
+  CUresult result = cuda->driver.cuCtxPushCurrent(cuda->primary);
+  cuda->callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  if (result == CUDA_SUCCESS)
+    cuda->driver.cuThreadExchangeStreamCaptureMode(&cuda->callers_mode);
+  return result;
+}
+
 static kiln_status enter(kiln_cuda *cuda) {
-  return KILN_CUDA(cuda, cuCtxPushCurrent, cuda->primary);
+  return kiln_cuda_check(&cuda->driver, push(cuda), "cuCtxPushCurrent failed");
 }
 
 static kiln_status leave(kiln_cuda *cuda, kiln_status status) {
   CUcontext popped;
+  cuda->driver.cuThreadExchangeStreamCaptureMode(&cuda->callers_mode);
   cuda->driver.cuCtxPopCurrent(&popped);
   return status;
 }
 
-static kiln_status wait_for_stream(kiln_cuda *cuda) {
+static kiln_status wait_for(kiln_cuda *cuda, CUstream stream) {
   return kiln_cuda_check(
-      &cuda->driver, cuda->driver.cuStreamSynchronize(cuda->stream),
+      &cuda->driver, cuda->driver.cuStreamSynchronize(stream),
       "the work queued on %s failed", cuda->context.device_name);
 }
 
@@ -68,7 +78,7 @@ static void cuda_close(kiln_context *context) {
   kiln_cuda *cuda = (kiln_cuda *)context;
   if (!cuda->primary)
     return;
-  bool entered = cuda->driver.cuCtxPushCurrent(cuda->primary) == CUDA_SUCCESS;
+  bool entered = push(cuda) == CUDA_SUCCESS;
   kiln_clear_recordings(context, &cuda->graphs);
   kiln_cuda_unload_kernels(cuda);
   if (cuda->capture_stream)
@@ -142,7 +152,7 @@ static kiln_status time_graph(kiln_cuda *cuda, CUgraphExec graph,
   for (size_t i = 0; i <= kiln_min(repeats, TIMING_BATCH); ++i)
     KILN_TRY(KILN_CUDA(cuda, cuEventCreate, &events[i], CU_EVENT_DEFAULT));
   KILN_TRY(KILN_CUDA(cuda, cuGraphUpload, graph, cuda->stream));
-  KILN_TRY(wait_for_stream(cuda));
+  KILN_TRY(wait_for(cuda, cuda->stream));
 
   for (size_t first = 0; first < repeats; first += TIMING_BATCH) {
     size_t batch = kiln_min(repeats - first, TIMING_BATCH);
@@ -153,7 +163,7 @@ static kiln_status time_graph(kiln_cuda *cuda, CUgraphExec graph,
       KILN_TRY(KILN_CUDA(cuda, cuGraphLaunch, graph, cuda->stream));
       KILN_TRY(KILN_CUDA(cuda, cuEventRecord, events[i + 1], cuda->stream));
     }
-    KILN_TRY(wait_for_stream(cuda));
+    KILN_TRY(wait_for(cuda, cuda->stream));
     for (size_t i = 0; i < batch; ++i) {
       float milliseconds;
       KILN_TRY(KILN_CUDA(cuda, cuEventElapsedTime, &milliseconds, events[i],
@@ -186,7 +196,7 @@ static kiln_status cuda_time(kiln_context *context, const kiln_work *work,
 static kiln_status cuda_synchronize(kiln_context *context) {
   kiln_cuda *cuda = (kiln_cuda *)context;
   KILN_TRY(enter(cuda));
-  return leave(cuda, wait_for_stream(cuda));
+  return leave(cuda, wait_for(cuda, cuda->stream));
 }
 
 static kiln_status cuda_allocate(kiln_context *context,
@@ -205,23 +215,32 @@ static kiln_status cuda_allocate(kiln_context *context,
    the whole device in any case. */
 static void cuda_release(kiln_context *context, kiln_allocation *allocation) {
   kiln_cuda *cuda = (kiln_cuda *)context;
-  if (cuda->driver.cuCtxPushCurrent(cuda->primary) != CUDA_SUCCESS)
+  if (push(cuda) != CUDA_SUCCESS)
     return;
   cuda->driver.cuCtxSynchronize();
   cuda->driver.cuMemFree(allocation->address);
   leave(cuda, KILN_OK);
 }
 
+static kiln_status copy(kiln_cuda *cuda, kiln_direction direction,
+                        uint64_t address, void *host, size_t bytes) {
+  /* Weights come before the workspace, and stay out of the caller's graph. */
+  CUstreamCaptureStatus capturing = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (!cuda->context.workspace)
+    KILN_TRY(KILN_CUDA(cuda, cuStreamIsCapturing, cuda->stream, &capturing));
+  CUstream stream = capturing ? cuda->capture_stream : cuda->stream;
+  KILN_TRY(
+      direction == KILN_TO_DEVICE
+          ? KILN_CUDA(cuda, cuMemcpyHtoDAsync, address, host, bytes, stream)
+          : KILN_CUDA(cuda, cuMemcpyDtoHAsync, host, address, bytes, stream));
+  return wait_for(cuda, stream);
+}
+
 static kiln_status cuda_copy(kiln_context *context, kiln_direction direction,
                              uint64_t address, void *host, size_t bytes) {
   kiln_cuda *cuda = (kiln_cuda *)context;
   KILN_TRY(enter(cuda));
-  kiln_status status = direction == KILN_TO_DEVICE
-                           ? KILN_CUDA(cuda, cuMemcpyHtoDAsync, address, host,
-                                       bytes, cuda->stream)
-                           : KILN_CUDA(cuda, cuMemcpyDtoHAsync, host, address,
-                                       bytes, cuda->stream);
-  return leave(cuda, status == KILN_OK ? wait_for_stream(cuda) : status);
+  return leave(cuda, copy(cuda, direction, address, host, bytes));
 }
 
 const kiln_backend kiln_backend_cuda = {

@@ -12,6 +12,7 @@ typedef struct kiln_cuda {
   CUcontext primary;
   CUstream stream; /* the caller's */
   CUstream capture_stream;
+  CUstreamCaptureMode callers_mode;
   kiln_recordings graphs;
 
   CUmodule module;

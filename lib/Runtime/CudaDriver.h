@@ -139,6 +139,7 @@ typedef enum { CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE = 0 } CUtensorMapFloatOOBfill;
   X(cuStreamEndCapture, "", CUstream, CUgraph *)                               \
   X(cuStreamIsCapturing, "", CUstream, CUstreamCaptureStatus *)                \
   X(cuStreamSynchronize, "", CUstream)                                         \
+  X(cuThreadExchangeStreamCaptureMode, "", CUstreamCaptureMode *)              \
   X(cuTensorMapEncodeIm2col, "", CUtensorMap *, CUtensorMapDataType, uint32_t, \
     void *, const uint64_t *, const uint64_t *, const int *, const int *,      \
     uint32_t, uint32_t, const uint32_t *, CUtensorMapInterleave,               \

@@ -56,6 +56,17 @@ def test_torch_captures_a_call(program):
     check(results, lambda tensor: tensor.cpu().numpy())
 
 
+def test_torch_captures_a_first_call_with_weights():
+    torch = pytest.importorskip("torch")
+    text = "input x: f32[3]\noutput y = x * constant([1, 2, 3], dtype=f32)"
+    scale, x = kiln.compile(text=text, target="cuda:sm_80"), torch.zeros(3, device="cuda")
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        y = scale(x)
+    x += 2
+    graph.replay()
+    assert y.tolist() == [2, 4, 6]
+
+
 def test_cupy_waits_its_turn_on_the_current_stream(program):
     cupy = pytest.importorskip("cupy")
     pause = cupy.RawKernel('extern "C" __global__ void pause() { __nanosleep(1000000); }', "pause")
