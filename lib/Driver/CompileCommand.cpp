@@ -2,6 +2,8 @@
 #include "Compilation.h"
 #include "Kernels.h"
 #include "Text.h"
+#include "Toolchain.h"
+#include "llvm/Support/Path.h"
 
 namespace kiln {
 
@@ -53,18 +55,31 @@ static void emitStage(Session &session, StringRef stage) {
     emitKernels(session, stage);
 }
 
-/// The paths as Make and Ninja read them.
-static std::string escapePaths(const Paths &paths) {
+/// The path as Make and Ninja read it.
+static std::string escapePath(StringRef path) {
+  if (path.find_first_of("\n\r\t\\;|") != StringRef::npos)
+    refuse("a depfile cannot name '{0}'", path);
   std::string text;
-  for (const std::string &path : paths) {
-    if (StringRef(path).find_first_of("\n\r\t\\;|=") != StringRef::npos)
-      refuse("a depfile cannot name '{0}'", path);
-    text += text.empty() ? "" : " ";
-    for (char c : path) {
-      text += c == '$' ? "$" : StringRef(" #:").contains(c) ? "\\" : "";
-      text += c;
-    }
+  for (char c : path) {
+    text += c == '$' ? "$" : StringRef(" #:").contains(c) ? "\\" : "";
+    text += c;
   }
+  return text;
+}
+
+/// Make takes a '=' for an assignment only in a line's first word, or in the
+/// first after the colon. The compiler stands there.
+static std::string makeDepfile(const Paths &objects, const Paths &sources) {
+  auto list = [](const Paths &paths) {
+    return llvm::join(llvm::map_range(paths, escapePath), " ");
+  };
+  std::string text = format("{0}: {1} {2}\n", list(objects),
+                            escapePath(findCompiler()), list(sources));
+  // With an empty rule, a file that has since been renamed does not stop Make.
+  for (StringRef path : sources)
+    if (path.find_first_of("=%") == StringRef::npos &&
+        !llvm::sys::path::stem(path).empty())
+      text += escapePath(path) + ":\n";
   return text;
 }
 
@@ -130,8 +145,7 @@ void compileCommand(Session &session) {
       summary += summarise(variant, folder);
   }
   if (!options.depfile.empty())
-    files.add(options.depfile, {escapePaths(objects), ": ",
-                                escapePaths(session.filesRead), "\n"});
+    files.add(options.depfile, {makeDepfile(objects, session.filesRead)});
   files.commit();
   if (!options.quiet)
     llvm::outs() << summary;

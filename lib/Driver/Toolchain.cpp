@@ -15,11 +15,15 @@ bool isNative(const Target &target) {
          llvm::Triple(llvm::sys::getProcessTriple()).getArch();
 }
 
+std::string findCompiler() {
+  return llvm::sys::fs::getMainExecutable("kiln", nullptr);
+}
+
 /// A build and an installation both keep it in lib, beside bin.
 static std::string findRuntime() {
   using llvm::sys::path::parent_path;
-  std::string program = llvm::sys::fs::getMainExecutable("kiln", nullptr);
-  return joinPath(parent_path(parent_path(program)), "lib/libkiln_runtime.a");
+  return joinPath(parent_path(parent_path(findCompiler())),
+                  "lib/libkiln_runtime.a");
 }
 
 /// Gives what the command `tool -o OUTPUT INPUT flags` makes of `contents`.

@@ -6,6 +6,9 @@
 
 namespace kiln {
 
+/// This program's own path.
+std::string findCompiler();
+
 /// The bytes of a library named `file` that holds `object` and the runtime. The
 /// C compiler in CC, or else `cc`, links it.
 std::string linkSharedLibrary(StringRef file, StringRef object,

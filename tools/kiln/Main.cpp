@@ -102,7 +102,7 @@ static void addCommands(CLI::App &app, Options &options) {
           "Fails if a kernel's tolerance is wider");
   compile.add_flag("-q,--quiet", options.quiet, "Prints no summary");
   addText(compile, "--depfile", options.depfile, "FILE",
-          "Lists the files read, for Make or Ninja");
+          "Lists the compiler and the files read, for Make or Ninja");
   addText(compile, "--emit", options.emit, "",
           "Prints a stage, and writes no file")
       ->check(CLI::IsMember({"dialect", "kiln", "json", "fused", "schedules",
