@@ -238,15 +238,15 @@ bool Tree::reorder(int top, size_t width) {
   if (!(after < before * (1 - 1e-12)))
     return false;
   // The new steps take the places of the old, the last of them that of `top`.
-  auto rebuild = [&](auto &self, unsigned set) -> int {
+  auto rebuild = [&](this auto &self, unsigned set) -> int {
     if (std::has_single_bit(set))
       return tensors[std::countr_zero(set)];
-    int left = self(self, splits[set]);
-    int right = self(self, set - splits[set]);
+    int left = self(splits[set]);
+    int right = self(set - splits[set]);
     nodes[inner.back()] = join(left, right);
     return inner.pop_back_val();
   };
-  rebuild(rebuild, splits.size() - 1);
+  rebuild(splits.size() - 1);
   return true;
 }
 

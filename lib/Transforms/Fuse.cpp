@@ -33,10 +33,10 @@ llvm::SetVector<Value> inputsOf(ArrayRef<Operation *> ops) {
 SmallVector<Operation *> deferConstants(ArrayRef<Operation *> ops) {
   llvm::DenseSet<Operation *> waiting;
   SmallVector<Operation *> ordered;
-  auto place = [&](auto &self, Operation *op) -> void {
+  auto place = [&](this auto &self, Operation *op) -> void {
     for (Value operand : op->getOperands())
       if (waiting.erase(operand.getDefiningOp()))
-        self(self, operand.getDefiningOp());
+        self(operand.getDefiningOp());
     ordered.push_back(op);
   };
   for (Operation *op : ops) {
@@ -45,11 +45,11 @@ SmallVector<Operation *> deferConstants(ArrayRef<Operation *> ops) {
         }))
       waiting.insert(op);
     else
-      place(place, op);
+      place(op);
   }
   for (Operation *op : ops)
     if (waiting.erase(op))
-      place(place, op);
+      place(op);
   return ordered;
 }
 

@@ -7,18 +7,16 @@ namespace kiln {
 
 /// Whether `text` is arithmetic on other dims, as in "past + length".
 static bool isFormula(StringRef text, ArrayRef<StringRef> names) {
-  bool known = true;
-  std::function<void(const Phrase &)> visit = [&](const Phrase &node) {
-    if (node.kind == Phrase::Name)
-      known &= node.token != text && llvm::is_contained(names, node.token);
-    llvm::for_each(node.children, visit);
+  auto isKnown = [&](this const auto &self, const Phrase &node) -> bool {
+    return (node.kind != Phrase::Name ||
+            (node.token != text && llvm::is_contained(names, node.token))) &&
+           llvm::all_of(node.children, self);
   };
   try {
-    visit(parseExpression(text));
+    return isKnown(parseExpression(text));
   } catch (const Fault &) {
     return false;
   }
-  return known;
 }
 
 /// A dim has bounds from --dim, or else a formula from --param or from its
