@@ -49,7 +49,8 @@ def kiln_library(name, src, target, weights = None, data = [], options = [], **c
       options: further flags for `kiln compile`.
       **common: attributes of the cc_library, such as visibility.
     """
-    folder = "{}.kiln.dir/{}".format(name, target.partition(":")[0])
+    family = target.partition(":")[0]
+    folder = "{}.kiln.dir/{}".format(name, family)
     stem = folder + "/" + name
     _kiln_compile(
         name = name + "_compiled",
@@ -61,7 +62,7 @@ def kiln_library(name, src, target, weights = None, data = [], options = [], **c
         target = target,
         options = options,
     )
-    runtime = Label("//share/kiln:vulkan" if target == "vulkan" else "//share/kiln:runtime")
+    runtime = Label("//share/kiln:vulkan" if family == "vulkan" else "//share/kiln:runtime")
     cc_library(
         name = name,
         srcs = [stem + ".o"],

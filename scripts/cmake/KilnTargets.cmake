@@ -6,7 +6,7 @@ target_include_directories(KilnOptions INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(KilnOptions SYSTEM INTERFACE ${PROJECT_BINARY_DIR}/include)
 target_compile_options(KilnOptions INTERFACE
   -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers
-  -ffp-contract=off -ffunction-sections -fdata-sections
+  $<$<CONFIG:>:-O2> -ffp-contract=off -ffunction-sections -fdata-sections
   -fno-pie --embed-dir=${PROJECT_SOURCE_DIR}
   "$<$<CXX_COMPILER_ID:Clang>:-Wno-c23-extensions;SHELL:-Xclang -fno-pch-timestamp>")
 
