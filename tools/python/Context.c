@@ -29,11 +29,11 @@ typedef struct Context {
 #define DECLARE(name) typeof(name) *(name);
   RUNTIME_FUNCTIONS(DECLARE)
   kiln_context *context;
-  /* `export` turns an array into a capsule, and each of `makers` turns a shape
-     into a new array for one output, or is the number of the input that the
-     output overwrites. Unless it is None, `trim` gets each output's number,
-     array and final shape, and gives the result. */
-  PyObject *export, *makers, *trim;
+  /* `export` turns an input into a capsule, and `lend` an output. Each of
+     `makers` turns a shape into a new array for one output, or is the number of
+     the input that the output overwrites. Unless it is None, `trim` gets each
+     output's number, array and final shape, and gives the result. */
+  PyObject *export, *lend, *makers, *trim;
   int waits;
   /* Held for a whole call, which uses `tensors`. */
   PyThread_type_lock lock;
@@ -66,14 +66,15 @@ static bool open_context(Context *self, PyObject *arguments) {
   const char *path, *symbol;
   unsigned long long stream;
   kiln_options options = {0};
-  PyObject *export, *makers, *trim;
-  if (!PyArg_ParseTuple(arguments, "ysyiiKnOO!Op", &path, &symbol,
+  PyObject *export, *lend, *makers, *trim;
+  if (!PyArg_ParseTuple(arguments, "ysyiiKnOOO!Op", &path, &symbol,
                         &options.weights_path, &options.threads,
-                        &options.device, &stream, &self->inputs, &export,
+                        &options.device, &stream, &self->inputs, &export, &lend,
                         &PyTuple_Type, &makers, &trim, &self->waits))
     return false;
   options.stream = (void *)(uintptr_t)stream;
   self->export = Py_NewRef(export);
+  self->lend = Py_NewRef(lend);
   self->makers = Py_NewRef(makers);
   self->trim = Py_NewRef(trim);
   self->outputs = PyTuple_Size(makers);
@@ -105,6 +106,7 @@ static void destroy(PyObject *object) {
     PyThread_free_lock(self->lock);
   PyMem_Free(self->tensors);
   Py_XDECREF(self->export);
+  Py_XDECREF(self->lend);
   Py_XDECREF(self->makers);
   Py_XDECREF(self->trim);
   PyObject *type = (PyObject *)Py_TYPE(object);
@@ -119,7 +121,8 @@ static bool set_item(PyObject *tuple, Py_ssize_t number, PyObject *item) {
 /* Sets tensor `number`, and keeps in `capsules` what holds its memory. */
 static bool borrow(Context *self, PyObject *array, PyObject *capsules,
                    Py_ssize_t number) {
-  PyObject *capsule = PyObject_CallFunctionObjArgs(self->export, array, NULL);
+  PyObject *capsule = PyObject_CallFunctionObjArgs(
+      number < self->inputs ? self->export : self->lend, array, NULL);
   if (!set_item(capsules, number, capsule))
     return false;
   const DLTensor *tensor;

@@ -109,6 +109,16 @@ def test_results_are_of_the_inputs_framework(program, name):
         program(a, B)
 
 
+def test_torch_views_and_layouts():
+    torch = pytest.importorskip("torch")
+    text = "input z: c64[2, 3, 4]\noutput y = -z column_major\noutput r = real(z)"
+    z = torch.arange(24).reshape(2, 3, 4) * (1 + 2j)
+    y, r = kiln.compile(text=text)(z.conj())
+    assert (y.stride(), r.stride()) == ((1, 2, 6), (12, 4, 1))
+    assert torch.equal(y, -z.conj())
+    assert torch.equal(r, z.real)
+
+
 @pytest.fixture(scope="module", params=["cpu", "vulkan"])
 def accumulate(request):
     text = "input b: f32[3]\ninput sum: f32[3]\noutput old = -sum\noutput new = sum + b"

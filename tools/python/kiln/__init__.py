@@ -66,7 +66,7 @@ class Program:
             context = self._contexts[key] = self._open(first, *key)
         try:
             return context(*arrays)
-        except (AttributeError, TypeError):
+        except (AttributeError, RuntimeError, TypeError):
             for array in arrays:
                 if type(framework_of(type(array))) is not type(framework):  # type: ignore[arg-type]
                     raise TypeError(
@@ -98,7 +98,8 @@ class Program:
             device,
             stream,
             len(self.input_names),
-            framework.export,
+            framework.exporter(any(entry["dtype"][0] == "c" for entry in self.manifest["inputs"])),
+            framework.lend,
             makers,
             trim if measures else None,
             framework.waits or bool(self.manifest["checks"]),

@@ -12,6 +12,7 @@ class Context:
         stream: int,
         inputs: int,
         export: Callable[[Any], object],
+        lend: Callable[[Any], object],
         makers: tuple[Callable[[tuple[int, ...]], Any] | int, ...],
         trim: Callable[[int, Any, tuple[int, ...]], Any] | None,
         waits: bool,

@@ -2,11 +2,14 @@
 
 import functools
 import importlib
+import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
 Shape = tuple[int, ...]
 Maker = Callable[[Shape], Any]
+Export = Callable[[Any], object]
 # A CUDA device's index and a stream on it; None for the host.
 Place = tuple[int, int] | None
 
@@ -25,13 +28,17 @@ class NumPy:
 
     def __init__(self) -> None:
         self.module = importlib.import_module(self.module_name)
+        # Gives an array's memory as it is.
+        self.lend: Export = operator.methodcaller("__dlpack__", max_version=(1, 0))
 
     def place(self, array: Any) -> Place:
         return None
 
-    def export(self, array: Any) -> object:
+    def exporter(self, takes_complex: bool) -> Export:
+        """`lend`, for whatever a caller may pass."""
         # A NumPy scalar has no __dlpack__ of its own.
-        return self.module.asarray(array).__dlpack__(max_version=(1, 0))
+        asarray = self.module.asarray
+        return lambda array: asarray(array).__dlpack__(max_version=(1, 0))
 
     def maker(self, like: Any, dtype: str, column_major: bool) -> Maker:
         empty, element = self.module.empty, self.module.dtype(_long_name(dtype))
@@ -46,15 +53,23 @@ class NumPy:
 class CuPy(NumPy):
     module_name = "cupy"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.lend = operator.methodcaller("__dlpack__", stream=-1)
+
     def place(self, array: Any) -> Place:
         return self.module.cuda.get_device_id(), self.module.cuda.get_current_stream().ptr
 
-    def export(self, array: Any) -> object:
-        return array.__dlpack__(stream=-1)
+    def exporter(self, takes_complex: bool) -> Export:
+        return self.lend
 
 
 class Torch(NumPy):
     module_name = "torch"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lend = self.module.to_dlpack
 
     def place(self, array: Any) -> Place:
         if not array.is_cuda:
@@ -63,17 +78,27 @@ class Torch(NumPy):
         device = array.get_device()
         return device, self.module._C._cuda_getCurrentRawStream(device)
 
-    def export(self, array: Any) -> object:
-        if array.is_conj() or array.is_neg():
-            array = array.resolve_conj().resolve_neg()
-        return self.module.to_dlpack(array)
+    def exporter(self, takes_complex: bool) -> Export:
+        lend = self.lend
+
+        def export(array: Any) -> object:
+            if array.is_neg() or (takes_complex and array.is_conj()):
+                array = array.resolve_conj().resolve_neg()
+            return lend(array)
+
+        return export
 
     def maker(self, like: Any, dtype: str, column_major: bool) -> Maker:
-        element = getattr(self.module, _long_name(dtype))
-        empty: Maker = like.new_empty(0, dtype=element).new_empty
-        if column_major:
-            return lambda shape: empty(shape[::-1]).permute(tuple(reversed(range(len(shape)))))
-        return empty
+        # Given the strides, PyTorch allocates a third faster.
+        empty = like.new_empty(0, dtype=getattr(self.module, _long_name(dtype))).new_empty_strided
+        order = 1 if column_major else -1
+
+        @functools.lru_cache
+        def strides(shape: Shape) -> Shape:
+            *products, _ = itertools.accumulate(shape[::order], operator.mul, initial=1)
+            return tuple(products[::order])
+
+        return lambda shape: empty(shape, strides(shape))
 
 
 class JAX(NumPy):
@@ -85,8 +110,10 @@ class JAX(NumPy):
     def __init__(self) -> None:
         super().__init__()
         # __dlpack__ is Python code around this, and takes five times as long.
-        lend = importlib.import_module("jaxlib._jax").buffer_to_dlpack_managed_tensor
-        self.export = lend  # type: ignore[method-assign]
+        self.lend = importlib.import_module("jaxlib._jax").buffer_to_dlpack_managed_tensor
+
+    def exporter(self, takes_complex: bool) -> Export:
+        return self.lend
 
     def place(self, array: Any) -> Place:
         return None if array.platform() == "cpu" else (array.device.local_hardware_id, 0)
