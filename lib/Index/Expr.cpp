@@ -4,6 +4,9 @@
 #include "Arithmetic.h"
 #include "Polynomial.h"
 
+#include "llvm/Support/DJB.h"
+
+#include <bit>
 #include <numeric>
 
 namespace kiln {
@@ -41,15 +44,25 @@ Expr::Expr(int64_t constant) : offset(saturate(constant)) {}
 Expr::Expr(AtomRef atom) : Expr({Term{1, {std::move(atom)}}}, 0) {}
 
 Expr::Expr(SmallVector<Term, 4> terms, int64_t constant) : Expr(constant) {
-  llvm::sort(terms, [](const Term &a, const Term &b) {
-    return compareFactors(a, b) < 0;
-  });
-  Sum merged;
-  for (Term &term : terms) {
-    if (term.factors.empty()) {
+  // Terms are costly to move and to compare, and mostly come in a few runs.
+  SmallVector<Term *, 16> order;
+  for (Term &term : terms)
+    if (term.factors.empty())
       offset = saturatingAdd(offset, term.coefficient);
-    } else if (!merged.terms.empty() &&
-               compareFactors(merged.terms.back(), term) == 0) {
+    else if (term.coefficient != 0)
+      order.push_back(&term);
+  auto isBefore = [](const Term *a, const Term *b) {
+    return compareFactors(*a, *b) < 0;
+  };
+  for (auto *next = std::ranges::is_sorted_until(order, isBefore);
+       next != order.end(); ++next)
+    std::rotate(std::upper_bound(order.begin(), next, *next, isBefore), next,
+                next + 1);
+  Sum merged;
+  merged.terms.reserve(order.size());
+  for (Term &term : llvm::make_pointee_range(order)) {
+    if (!merged.terms.empty() &&
+        compareFactors(merged.terms.back(), term) == 0) {
       int64_t &coefficient = merged.terms.back().coefficient;
       coefficient = saturatingAdd(coefficient, term.coefficient);
     } else {
@@ -64,9 +77,13 @@ Expr::Expr(SmallVector<Term, 4> terms, int64_t constant) : Expr(constant) {
     merged.min = saturatingAdd(merged.min, low);
     merged.max = saturatingAdd(merged.max, high);
     for (const AtomRef &atom : term.factors)
-      merged.hash =
-          llvm::hash_combine(merged.hash, term.coefficient, atom->kind,
-                             atom->name, atom->lhs, atom->rhs);
+      for (uint64_t word : std::initializer_list<uint64_t>{
+               static_cast<uint64_t>(term.coefficient), atom->kind,
+               llvm::djbHash(atom->name),
+               static_cast<uint64_t>(atom->lhs.offset),
+               atom->lhs.sum ? atom->lhs.sum->hash : 0,
+               static_cast<uint64_t>(atom->rhs.offset)})
+        merged.hash = (std::rotl(merged.hash, 23) ^ word) * 0x9e3779b97f4a7c15;
   }
   sum = std::make_shared<const Sum>(std::move(merged));
 }
@@ -162,20 +179,24 @@ std::optional<Expr> Expr::strideOf(const Expr &variable) const {
 
 Expr Expr::substitute(
     function_ref<std::optional<Expr>(const Expr &)> replace) const {
+  if (isConstant())
+    return *this;
   SmallVector<Term, 4> result;
   for (const Term &term : terms()) {
     Expr value = term.coefficient;
     for (const AtomRef &atom : term.factors) {
-      Expr factor(atom);
+      std::optional<Expr> factor;
       if (atom->isVariable()) {
-        factor = replace(factor).value_or(factor);
+        factor = replace(asAtom() ? *this : Expr(atom));
       } else {
         Expr lhs = atom->lhs.substitute(replace);
         Expr rhs = atom->rhs.substitute(replace);
         if (lhs != atom->lhs || rhs != atom->rhs)
           factor = apply(atom->kind, lhs, rhs);
       }
-      value = value * factor;
+      if (asAtom())
+        return factor.value_or(*this);
+      value = value * (factor ? *factor : Expr(atom));
     }
     llvm::append_range(result, value.terms());
     result.push_back({value.constant(), {}});

@@ -54,6 +54,18 @@ static std::optional<Term> divideTerm(Term a, const Term &b) {
 
 Split dividePolynomials(const Expr &dividend, const Expr &divisor) {
   Term lead = leadingTerm(divisor);
+  // One term divides each term of the dividend on its own.
+  if (divisor.terms().size() + (divisor.constant() != 0) == 1) {
+    SmallVector<Term, 4> quotient, rest(dividend.terms());
+    rest.push_back({dividend.constant(), {}});
+    llvm::erase_if(rest, [&](const Term &term) {
+      std::optional<Term> times = divideTerm(term, lead);
+      if (times)
+        quotient.push_back(std::move(*times));
+      return times.has_value();
+    });
+    return {{std::move(quotient), 0}, {std::move(rest), 0}};
+  }
   Split split;
   for (Expr left = dividend; left != 0;) {
     Term next = leadingTerm(left);
