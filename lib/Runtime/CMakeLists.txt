@@ -11,6 +11,7 @@ add_library(kiln_runtime STATIC
   Context.c
   Cpu.c
   CpuInfo.c
+  CpuQuota.c
   CpuTeam.c
   Cuda.c
   CudaDriver.c

@@ -8,8 +8,9 @@
 kiln_status kiln_cpu_identify(kiln_context *context);
 
 /* How many cores' worth of time the process's container may use, rounded up;
-   UINT64_MAX if there is no such limit. */
-uint64_t kiln_cpu_quota(void);
+   UINT64_MAX if there is no such limit. The file `groups` lists the process's
+   control groups, whose folders are under `mount`. */
+uint64_t kiln_cpu_quota(const char *groups, const char *mount);
 
 /* The threads that run a context's kernels, and their scratch memory. */
 typedef struct kiln_team kiln_team;

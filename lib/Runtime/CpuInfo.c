@@ -2,18 +2,19 @@
 #include "Cpu.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { EAX, EBX, ECX, EDX };
 
 /* An instruction set is usable if CPUID lists it and the operating system
    saves its registers, which these bits of XCR0 say. */
-enum { AVX_STATE = 0x06, AVX512_STATE = 0xe6 };
+enum { AVX_STATE = 0x06, AVX512_STATE = 0xe6, TILE_STATE = 0x60000 };
 
 static const struct {
   char name[12];
@@ -84,6 +85,22 @@ static const char *missing_extension(unsigned level) {
   return NULL;
 }
 
+/* What `features` asks for beyond a level, if the processor lacks it. */
+static const char *missing_for_bf16(uint64_t features) {
+  enum { BF16 = 1 << 5, AMX_BF16 = 1 << 22, REQUEST = 0x1023, TILE_DATA = 18 };
+  unsigned regs[4] = {0};
+  __get_cpuid_count(7, 1, regs + EAX, regs + EBX, regs + ECX, regs + EDX);
+  if (features & KILN_CPU_AVX512_BF16 && !(regs[EAX] & BF16))
+    return "AVX512-BF16";
+  cpuid(7, regs);
+  /* Linux lends the tiles only to a process that asks for them. */
+  if (features & KILN_CPU_AMX_BF16 &&
+      (!(regs[EDX] & AMX_BF16) || TILE_STATE & ~saved_state() ||
+       syscall(SYS_arch_prctl, REQUEST, TILE_DATA) != 0))
+    return "AMX-BF16";
+  return NULL;
+}
+
 static kiln_status check_level(kiln_context *context) {
   const kiln_module *module = context->module;
   unsigned level = module->features & KILN_CPU_X86_64_V4   ? 4
@@ -91,6 +108,8 @@ static kiln_status check_level(kiln_context *context) {
                    : module->features & KILN_CPU_X86_64_V2 ? 2
                                                            : 1;
   const char *missing = missing_extension(level);
+  if (!missing && module->features & (KILN_CPU_AVX512_BF16 | KILN_CPU_AMX_BF16))
+    missing = missing_for_bf16(module->features);
   if (missing)
     return kiln_fail(KILN_UNSUPPORTED_DEVICE,
                      "%s was compiled for x86-64-v%u, but %s lacks %s",
@@ -110,18 +129,4 @@ kiln_status kiln_cpu_identify(kiln_context *context) {
 #else
   return KILN_OK;
 #endif
-}
-
-uint64_t kiln_cpu_quota(void) {
-  FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
-  if (!file)
-    return UINT64_MAX;
-  /* Two numbers, of which the first may be "max" instead. */
-  char line[64] = "", *rest = line;
-  uint64_t quota =
-      fgets(line, sizeof line, file) ? strtoull(line, &rest, 10) : 0;
-  uint64_t period = strtoull(rest, NULL, 10);
-  fclose(file);
-  return quota > 0 && period > 0 ? kiln_round_up(quota, period) / period
-                                 : UINT64_MAX;
 }

@@ -9,7 +9,10 @@
    2. A thread takes pieces from the front of its share, and then from the back
       of the others'.
    3. The launch is over when every workgroup is done. Nobody waits for a thread
-      that holds none, so a late or preempted one does not hold up the rest. */
+      that holds none, so a late or preempted one does not hold up the rest.
+
+   A caller's own pool is asked for threads at each launch, and nothing spins.
+ */
 #include "Cpu.h"
 
 #include <sched.h>
@@ -30,6 +33,7 @@ __attribute__((constructor)) static void prepare_for_fork(void) {
 #else
 #define PARALLEL_REGION
 static int omp_get_max_threads(void) { return 1; }
+static int omp_get_num_procs(void) { return 1; }
 static int omp_get_num_threads(void) { return 1; }
 static int omp_get_thread_num(void) { return 0; }
 #endif
@@ -153,8 +157,13 @@ static void serve(kiln_team *team, unsigned self, unsigned present) {
   }
 }
 
+static void take_part_in_pool(void *team, int self) {
+  take_part(team, (unsigned)self, ((kiln_team *)team)->present);
+}
+
 /* `groups` fits a range. */
 static void deal(kiln_team *team, uint64_t groups) {
+  const kiln_pool *pool = &team->context->options.pool;
   unsigned present = team->present;
   atomic_store_explicit(&team->unfinished, groups, memory_order_relaxed);
   range dealt = {0, 0};
@@ -165,7 +174,10 @@ static void deal(kiln_team *team, uint64_t groups) {
     atomic_store_explicit(&team->shares[i].unclaimed, pack(dealt),
                           memory_order_release);
   }
-  take_part(team, 0, present);
+  if (pool->run)
+    pool->run(pool->user, (int)present, take_part_in_pool, team);
+  else
+    take_part(team, 0, present);
   unsigned spins = 0;
   while (atomic_load_explicit(&team->unfinished, memory_order_acquire))
     relax(&spins);
@@ -203,12 +215,14 @@ static kiln_status launch(void *user, uint64_t index, uint64_t groups,
       kernel(slots, group, scratch);
     return KILN_OK;
   }
-  if (!team->present) {
+  if (team->context->options.pool.run) {
+    team->present = (unsigned)kiln_min(team->threads, groups);
+  } else if (team->present) {
+    ++team->launches_dealt;
+  } else {
     kiln_step step = {index, groups, slots};
     return run_in_region(team, &(kiln_work){.steps = &step, .count = 1});
   }
-
-  ++team->launches_dealt;
   team->kernel = kernel;
   team->slots = slots;
   for (uint64_t first = 0; first < groups; first += UINT32_MAX) {
@@ -229,6 +243,14 @@ kiln_status kiln_team_run(kiln_team *team, const kiln_work *work) {
              : kiln_for_each_launch(team->context, work, launch, team);
 }
 
+/* OpenMP's default follows the affinity mask only as the process starts. */
+static int count_usable_cores(void) {
+  uint64_t cores =
+      kiln_min((uint64_t)omp_get_max_threads(), (uint64_t)omp_get_num_procs());
+  uint64_t quota = kiln_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup");
+  return (int)kiln_min(kiln_min(cores, quota), MAX_THREADS);
+}
+
 kiln_status kiln_team_create(kiln_context *context, int threads,
                              kiln_team **result) {
   if (threads < 0 || threads > MAX_THREADS)
@@ -236,8 +258,7 @@ kiln_status kiln_team_create(kiln_context *context, int threads,
                      "the 'threads' option is %d, outside 0..%d", threads,
                      MAX_THREADS);
   if (threads == 0)
-    threads = (int)kiln_min((uint64_t)omp_get_max_threads(),
-                            kiln_min(kiln_cpu_quota(), MAX_THREADS));
+    threads = count_usable_cores();
 
   uint64_t stride = sizeof(uint64_t);
   for (uint64_t i = 0; i < context->module->kernel_count; ++i)

@@ -143,7 +143,9 @@ enum {
   KILN_VULKAN_FLOAT_16 = 1 << 8,
   KILN_VULKAN_SUBNORMAL_16 = 1 << 9,
   KILN_VULKAN_MATRIX_F16 = 1 << 10, /* of the module's `matrix_shape` */
-  KILN_VULKAN_MATRIX_BF16 = 1 << 11
+  KILN_VULKAN_MATRIX_BF16 = 1 << 11,
+  KILN_CPU_AVX512_BF16 = 1 << 12,
+  KILN_CPU_AMX_BF16 = 1 << 13
 };
 
 /* A module names one of these, so a program links only the ones it uses. */

@@ -32,6 +32,15 @@ typedef struct kiln_allocator {
   void *user;
 } kiln_allocator;
 
+/* An application's own threads. `run` calls task(argument, i) once for each i
+   below `count`, in any order and on any threads, and returns when all have.
+   No task waits for another. */
+typedef void kiln_task(void *argument, int i);
+typedef struct kiln_pool {
+  void (*run)(void *user, int count, kiln_task *task, void *argument);
+  void *user;
+} kiln_pool;
+
 /* An application's own Vulkan device. Kernels use only the features that
    `create_info` enabled. It is read during kiln_create alone. */
 typedef struct kiln_vulkan_device {
@@ -55,6 +64,7 @@ typedef struct kiln_options {
   const char *variant;      /* default: the fastest that the device can run */
   const char *cache_path;   /* Vulkan: a file that keeps compiled pipelines */
   const kiln_vulkan_device *vulkan; /* default: the runtime opens a device */
+  kiln_pool pool;                   /* CPU; default: OpenMP's threads */
 } kiln_options;
 
 /* A compiled program. Its header declares it as N_module. */
