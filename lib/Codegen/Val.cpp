@@ -222,6 +222,10 @@ bool isNeverSubnormal(const Val &x) {
 
 Val fma(Val a, Val b, Val c) {
   unify({&a, &b, &c});
+  // LLVM would call the C library on a processor that has no such instruction.
+  if (const Target &target = a.emitter().target();
+      !target.isThreaded() && !target.ieeeArithmetic)
+    return a * b + c;
   return emit<math::FmaOp>(a.emitter(), a.value(), b.value(), c.value());
 }
 

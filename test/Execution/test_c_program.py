@@ -1,4 +1,4 @@
-"""Compiled objects in C programs: on this processor, and on AArch64 under emulation."""
+"""Compiled objects in C programs: on this processor, and on others under emulation."""
 
 import os
 import platform
@@ -13,6 +13,7 @@ from random_programs import Checker, compare, load, prune
 ROOT = Path(__file__).parents[2]
 TOOLS = {
     "cpu": (["gcc"], []),
+    "cpu:x86-64-v2": (["gcc"], ["qemu-x86_64", "-cpu", "Nehalem"]),
     "cpu:aarch64": (["aarch64-linux-gnu-gcc", "-static"], ["qemu-aarch64"]),
 }
 # Reads a file for each tensor into memory, runs the program, and writes the files back.
@@ -98,12 +99,53 @@ int main(void) {
     assert printed == "0 2 4 2 0\n1\n1 head: x has a NaN\n0\n"
 
 
+def test_a_portable_object_chooses_what_the_processor_can_run(kiln, link, tmp_path):
+    """Small whole numbers make every sum exact, so each variant must give the same."""
+    (tmp_path / "gram.kiln").write_text(
+        "input x: f32[40, 50]\nh = convert(x, to=bf16)\n"
+        "output y = reduce_sum(dot_general(h, h, 1, 1, out=f32) + exp(x[0, 0]), [0, 1])\n"
+    )
+    kiln("compile", tmp_path / "gram.kiln", "--target", "cpu:x86-64", "-o", tmp_path)
+    source = r"""
+#include "gram.h"
+#include <stdio.h>
+int main(int count, char **words) {
+  float x[2000], y;
+  for (int i = 0; i < 2000; ++i)
+    x[i] = i % 3;
+  kiln_context *context;
+  kiln_status status = gram_create(&(kiln_options){.variant = words[1]}, &context);
+  if (status == KILN_UNSUPPORTED_DEVICE)
+    return puts(kiln_last_error()), 0;
+  gram_run(context, x, &y);
+  printf("%s %.0f\n", kiln_variant_name(context), y);
+}
+"""
+    command = link("cpu", tmp_path / "cpu", source)
+
+    def run_on(processor, *variant):
+        emulator = ["qemu-x86_64", "-cpu", processor]
+        return subprocess.check_output([*emulator, *command, *variant], text=True).strip()
+
+    x = np.arange(2000).reshape(40, 50) % 3
+    total = (x @ x.T + 1).sum()
+    assert subprocess.check_output(command, text=True).split()[1] == str(total)
+    assert run_on("Nehalem") == run_on("SandyBridge") == f"x86-64-v2 {total}"
+    assert run_on("Haswell") == f"x86-64-v3 {total}"
+    # Without XSAVE, the system does not save the wide registers.
+    assert run_on("Haswell,-xsave") == f"x86-64-v2 {total}"
+    assert run_on("Penryn").endswith("lacks POPCNT")
+    assert run_on("Nehalem", "x86-64-v3").endswith("lacks AVX")
+    assert run_on("Haswell", "x86-64-v4-amx").endswith("lacks AVX512F")
+
+
 SEEDS = [seed for seed in range(100, 125) if "truncate" not in str(generate(seed))]
 
 
+@pytest.mark.parametrize("target", ["cpu:aarch64", "cpu:x86-64-v2"])
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_programs_on_aarch64(kiln, link, tmp_path, seed):
-    program, target = prune(generate(seed)), "cpu:aarch64"
+def test_random_programs_on_other_processors(kiln, link, tmp_path, seed, target):
+    program = prune(generate(seed))
     flags = Checker(os.environ["KILN"], target, tmp_path).reference(program)
     kiln("compile", tmp_path / "random.kiln", "--target", target, *flags[:2], "-o", tmp_path)
     values = {value.name: value for value in program.values}
