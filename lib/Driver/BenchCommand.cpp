@@ -30,7 +30,8 @@ void benchCommand(Session &session) {
   LoadedProgram loaded(session);
   const Executable &executable = *loaded.executable;
   ProgramInputs inputs = loaded.allInputs();
-  Timing timing = timeProgram(executable, loaded.plan, inputs);
+  Timing timing =
+      timeProgram(executable, loaded.plan, inputs, session.options.seconds);
   if (!session.options.outputFolder.empty())
     loaded.writeOutputs(Invocation(executable, loaded.plan, inputs).run());
 

@@ -95,12 +95,12 @@ std::vector<double> timeSteps(const Timer &timer, const Plan &plan, bool gpu,
 
 /// Where the host takes part, only its own clock can time a call.
 static double timeRealCalls(const Executable &executable, const Plan &plan,
-                            const ProgramInputs &inputs) {
+                            const ProgramInputs &inputs, double budget) {
   using Clock = std::chrono::steady_clock;
   Invocation invocation(executable, plan, inputs);
   std::vector<double> times;
   double total = 0;
-  while (times.size() < 3 || total < callTime) {
+  while (times.size() < 3 || total < budget) {
     Clock::time_point start = Clock::now();
     executable.run(invocation.arguments());
     times.push_back(
@@ -112,16 +112,16 @@ static double timeRealCalls(const Executable &executable, const Plan &plan,
 }
 
 Timing timeProgram(const Executable &executable, const Plan &plan,
-                   const ProgramInputs &inputs) {
+                   const ProgramInputs &inputs, double seconds) {
   if (!plan.parts.empty())
-    return {timeRealCalls(executable, plan, inputs),
+    return {timeRealCalls(executable, plan, inputs, callTime * seconds),
             timeKernels(executable, plan, inputs)};
   Timer timer(executable, plan, inputs);
   size_t steps = plan.steps.size();
   // The first call also pays for page faults and for starting threads.
   timer.sample(0, steps, 0);
   // A GPU's times are steady, and a long run would only heat it.
-  double share = executable.isGPU() ? 0.2 : 1;
+  double share = executable.isGPU() ? seconds / 5 : seconds;
   timer.sample(0, steps, warmUpTime * share);
   std::vector<double> calls;
   while (calls.size() < 3)

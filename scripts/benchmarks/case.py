@@ -35,6 +35,8 @@ class Case:
     dims: dict[str, int]
     params: dict[str, str]
     goal: float | None
+    # How long each side is timed for on a CPU.
+    seconds: float
 
     @property
     def dtype(self) -> torch.dtype:
@@ -72,4 +74,5 @@ def make_case(workload: Workload, setting: Setting, device: torch.device, option
     has_goal = dims == setting.dims and params == usual_params and options.family != "vulkan"
     if workload.model:
         params["W"] = params["T"]
-    return Case(workload, program, device, dims, params, setting.goal if has_goal else None)
+    goal = setting.goal if has_goal else None
+    return Case(workload, program, device, dims, params, goal, options.seconds)

@@ -98,6 +98,22 @@ def tiny_mlp(xp: Ops, x: Array, a: Array, b: Array, c: Array) -> Array:
     return xp.relu(xp.relu(x @ a) @ b) @ c
 
 
+def chain(_: Ops, m: Array) -> Array:
+    product = m[0]
+    for i in range(1, m.shape[0]):
+        product = (product @ m[i]) * m.shape[1] ** -0.5
+    return product
+
+
+def mps(_: Ops, a: Array, b: Array) -> Array:
+    d = a.shape[1]
+    e = a[0].reshape(2 * d, d).mT @ b[0].reshape(2 * d, d)
+    for i in range(1, a.shape[0]):
+        half = (e @ b[i].reshape(d, 2 * d)).reshape(2 * d, d)
+        e = (a[i].reshape(2 * d, d).mT @ half) * (0.7 / d)
+    return e
+
+
 def reduction(_: Ops, x: Array) -> Array:
     return x.sum(axis=1)
 

@@ -56,5 +56,5 @@ def time_jax(case: Case) -> Timed:
         if case.device.type == "cuda":
             median = time_queue(call, jax.block_until_ready, sets)
         else:
-            median = time_on_cpu(call_and_wait)
+            median = time_on_cpu(call_and_wait, case.seconds)
     return Timed(median, [from_dlpack(y) for y in outputs])

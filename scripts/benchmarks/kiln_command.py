@@ -85,6 +85,7 @@ def time_kiln(case: Case, options: Options) -> Timed:
         results = folder / "outputs"
         results.mkdir()
         flags: list[str | Path] = ["--threads", str(options.threads), "--output-dir", results]
+        flags += ["--seconds", str(options.seconds)]
         for name, tensor in case.inputs.items():
             _save_npy(folder / f"{name}.npy", tensor)
             flags += ["--input", f"{name}={folder / name}.npy"]

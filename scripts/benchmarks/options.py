@@ -20,6 +20,7 @@ class Options:
     kiln: Path
     dims: dict[str, int]
     params: dict[str, str]
+    seconds: float
     timeout: float
     breadth: int
     json: Path | None
@@ -108,6 +109,7 @@ def parse_options() -> Options:
         help="in place of the usual rows, this many seeded random shapes each of matmul, "
         "convolution, reduction and transposition",
     )
+    add("--seconds", type=float, default=1, help="for timing each side on a CPU (default: 1)")
     add("--timeout", type=float, default=120, help="seconds for each call of Kiln (default: 120)")
     add("--json", type=Path, metavar="FILE", help="save the results, after each measurement")
     args = parser.parse_intermixed_args()
@@ -124,12 +126,15 @@ def parse_options() -> Options:
         kiln=args.kiln,
         dims=dict(args.dim),
         params=dict(args.param),
+        seconds=args.seconds,
         timeout=args.timeout,
         breadth=args.breadth,
         json=args.json,
     )
     if options.family not in ("cpu", "cuda", "vulkan"):
         parser.error(f"unknown target '{options.target}'")
+    if not 0.001 <= options.seconds <= 3600:
+        parser.error("--seconds must be between 0.001 and 3600")
     if not 1 <= options.threads <= cores:
         parser.error(f"--threads must be between 1 and {cores}")
     return options

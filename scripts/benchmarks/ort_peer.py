@@ -27,4 +27,4 @@ def time_ort(case: Case, threads: int) -> Timed:
     )
     feed = {name: x.numpy() for name, x in case.inputs.items()}
     outputs = [torch.from_numpy(y) for y in session.run(None, feed)]
-    return Timed(time_on_cpu(lambda: session.run(None, feed)), outputs)
+    return Timed(time_on_cpu(lambda: session.run(None, feed), case.seconds), outputs)

@@ -98,7 +98,8 @@ def _measure(timer: Callable[[], Timed], reference: Callable[[], Reference]) -> 
 
 
 def _measure_case(case: Case, options: Options, results: Results, earlier: list[Results]) -> None:
-    row = Row(case.workload.name, bool(case.workload.model), case.dims, case.params, case.goal)
+    is_model = bool(case.workload.model) or not case.workload.is_kernel
+    row = Row(case.workload.name, is_model, case.dims, case.params, case.goal)
     results.rows.append(row)
     for saved in earlier:
         row.peers |= saved.reusable_peers(row)

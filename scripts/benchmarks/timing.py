@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-_CPU_SECONDS = 1.0
 _GPU_SECONDS = 0.15
 _MIN_SAMPLES = 5
 _MAX_INPUT_SETS = 8
@@ -44,8 +43,8 @@ def _seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def time_on_cpu(call: Callable[[], object]) -> float:
-    return _median_us(lambda: _seconds(call), _CPU_SECONDS)
+def time_on_cpu(call: Callable[[], object], seconds: float) -> float:
+    return _median_us(lambda: _seconds(call), seconds)
 
 
 def rotate(inputs: Sequence[Tensor]) -> list[list[Tensor]]:

@@ -43,7 +43,7 @@ def _time(call: Callable[..., Sequence[Tensor]], case: Case) -> Timed:
     if case.device.type == "cuda":
         return time_graph(call, inputs)
     outputs = call(*inputs)
-    return Timed(time_on_cpu(lambda: call(*inputs)), outputs)
+    return Timed(time_on_cpu(lambda: call(*inputs), case.seconds), outputs)
 
 
 def time_eager(case: Case) -> Timed:

@@ -55,7 +55,7 @@ class Trial:
     """A row with both its sides compiled, ready to be timed."""
 
     def __init__(self, row: Row, kiln: Path, target: str, folder: Path) -> None:
-        self.kiln, self.folder = kiln, folder
+        self.kiln, self.folder, self.dims = kiln, folder, row.dims
         self.compiled = folder / "compiled" / target.partition(":")[0]
         self.device = "cpu" if target.startswith("cpu") else "cuda"
         model = make_model(row.model, Variant())
@@ -106,10 +106,12 @@ class Trial:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = torch.get_num_threads()
+        for name, size in self.dims.items():
+            options.add_free_dimension_override_by_name(name, size)
         session = onnxruntime.InferenceSession(self.onnx, options)
         feed = {each.name: self.inputs[each.name].numpy() for each in session.get_inputs()}
         outputs = [torch.from_numpy(session.run(None, feed)[0])]
-        return Timed(time_on_cpu(lambda: session.run(None, feed)), outputs)
+        return Timed(time_on_cpu(lambda: session.run(None, feed), 1), outputs)
 
     def describe(self, kiln: Timed, peer: Timed) -> str:
         """Errors are those of the first output, against PyTorch in f32."""

@@ -33,7 +33,7 @@ class Model:
 class Workload:
     name: str
     formula: Callable[..., Array]
-    gpu: Setting
+    gpu: Setting | None
     cpu: Setting | None
     library: Callable[..., object] | None = None
     # Inputs whose first axis is the outputs' too. The reference goes along it in pieces.
@@ -41,6 +41,8 @@ class Workload:
     model: Model | None = None
     # The program in programs/, if it is not called as the row is.
     stem: str | None = None
+    # Programs of many small steps stay out of the kernel rows' mean, as models do.
+    is_kernel: bool = True
 
     @property
     def program(self) -> Path:
@@ -152,6 +154,21 @@ WORKLOADS = (
         gpu=_at(3.5, "bf16", M=2**20, K=64, H=128, N=16),
         cpu=_at(1.3, M=65536, K=64, H=128, N=16),
         batched=("x",),
+    ),
+    *(
+        Workload(
+            f"{stem}_{size}",
+            formula,
+            gpu=None,
+            cpu=_at(3, L=100, D=size),
+            stem=stem,
+            is_kernel=False,
+        )
+        for stem, formula, sizes in [
+            ("chain", formulas.chain, (8, 16, 32, 64)),
+            ("mps", formulas.mps, (8, 32)),
+        ]
+        for size in sizes
     ),
     Workload(
         "minilm_128", minilm.formula, _at(None, B=1, S=128), _at(1.25, B=1, S=128), model=_MINILM

@@ -135,6 +135,10 @@ static void addCommands(CLI::App &app, Options &options) {
           "  kiln bench mlp.kiln --dim B=8 --threads 1");
   addRunOptions(bench, options);
   addText(bench, "-o,--output-dir", options.outputFolder, "DIR", outputsHelp);
+  bench
+      .add_option("--seconds", options.seconds,
+                  "About how long to time calls for; 1 by default")
+      ->check(CLI::Range(0.001, 3600.0));
   bench.add_flag("--json", options.json, jsonHelp);
 
   CLI::App &tune =

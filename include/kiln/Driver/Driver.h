@@ -40,6 +40,7 @@ struct Options {
   std::vector<std::string> inputs, expected;
   std::string variant;
   uint64_t seed = 1;
+  double seconds = 1;
   bool json = false;
   std::string expectedError, junit, html;
 };

@@ -13,10 +13,10 @@ struct Timing {
   std::vector<double> kernels;
 };
 
-/// Takes about 1.3 s on a CPU and 0.3 s on a GPU, or a few calls if that is
-/// longer.
+/// Takes a little more than `seconds` on a CPU and a fifth of that on a GPU, or
+/// a few calls if that is longer.
 Timing timeProgram(const Executable &executable, const Plan &plan,
-                   const ProgramInputs &inputs);
+                   const ProgramInputs &inputs, double seconds);
 
 /// `Timing::kernels` alone, in about a fifth of a second.
 std::vector<double> timeKernels(const Executable &executable, const Plan &plan,
