@@ -7,7 +7,7 @@
 // The panel is read once for each tile, so it stays in the nearest caches while
 // the next one is prefetched. Sums wait in scratch memory between blocks of the
 // depth, and after the last they go through the epilogue.
-#include "Registers.h"
+#include "RegisterPairs.h"
 #include "kiln/Analysis/Windows.h"
 #include "kiln/Plan/Registers.h"
 
@@ -25,13 +25,18 @@ public:
         isOneBlock(frame.depth.extent.max() <= tiling.blockDepth),
         rowPitch(static_cast<int64_t>(llvm::alignTo(tiling.blockDepth, 32)) +
                  16),
-        runLength(findRun(frame, lanes, tiling.blockDepth)),
+        pairing(choosePairing(frame, e.target())),
+        runLength(pairing == Pairing::None
+                      ? findRun(frame, lanes, tiling.blockDepth)
+                      : 0),
         panelMovesBack(canMovePanelBack()), kept(evaluator) {}
 
   Launch run() {
-    if (tiling.stagesRows)
+    if (pairing != Pairing::None)
+      pairs.emplace(evaluator, tiling, pairing == Pairing::Tiles);
+    if (tiling.stagesRows && !pairs)
       rowStage = buffers.allocate(type, tiling.blockRows * rowPitch);
-    if (tiling.stagesColumns)
+    if (tiling.stagesColumns && !pairs)
       panelStage =
           buffers.allocate(type, (tiling.blockDepth + lanes) * tiling.columns);
     partial = buffers.allocate(
@@ -65,6 +70,8 @@ public:
                 });
           });
     });
+    if (pairs)
+      pairs->leave();
     return launch;
   }
 
@@ -136,60 +143,105 @@ private:
         });
   }
 
+  /// Goes along the depth of this block. Pairs go on to the end of their last
+  /// unit, where the factors read as zero.
+  void stageAlongDepth(Spread spread,
+                       function_ref<void(ArrayRef<Position>)> body) const {
+    Walk walk = depth;
+    walk.spread = spread;
+    if (!pairs)
+      return walk.forEach(indices, body);
+    int64_t unit = pairs->depthUnit();
+    walk.axis.extent = walk.length = floorDiv(depth.length, unit) * unit;
+    walk.forEach(indices, body);
+    if (mod(frame.depth.extent, unit) == 0)
+      return;
+    spread.resident = true;
+    spread.unroll = std::min(spread.unroll, 2);
+    indices.forEach(ceilDiv(mod(depth.length, unit), unit) *
+                        (unit / spread.step()),
+                    [&](const Expr &round) {
+                      Walk{frame.depth,
+                           spread,
+                           0,
+                           true,
+                           depth.begin + walk.length + round * spread.step(),
+                           spread.step()}
+                          .forEach(indices, body);
+                    });
+  }
+
   void stageRows() {
+    if (pairs)
+      pairs->startRows();
     indices.forEach(ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
       indices.forEach(tiling.rows, [&](const Expr &step) {
         Point row = origin.with(frame.row, rowOf(tile, step));
-        alongDepth({.lanes = lanes}, {},
-                   [&](ArrayRef<Position> k, ArrayRef<Val>) {
-                     buffers.store(rowStage,
-                                   (tile * tiling.rows + step) * rowPitch +
-                                       k[0].value - depth.begin,
-                                   lanes,
-                                   readFactor(evaluator, frame.rowFactor,
-                                              row.with(frame.depth, k[0])));
-                     return Vals();
-                   });
+        auto copy = [&](ArrayRef<Position> k, ArrayRef<Val> = {}) {
+          Expr number = tile * tiling.rows + step,
+               place = k[0].value - depth.begin;
+          Val value = readFactor(evaluator, frame.rowFactor,
+                                 row.with(frame.depth, k[0]));
+          pairs ? pairs->stageRow(number, place, value)
+                : buffers.store(rowStage, number * rowPitch + place, lanes,
+                                value);
+          return Vals();
+        };
+        if (runLength)
+          alongDepth({.lanes = lanes}, {}, copy);
+        else
+          stageAlongDepth({.lanes = lanes}, copy);
       });
     });
   }
 
   void stagePanel(const Expr &panel) {
     const Node *factor = frame.columnFactor;
+    int together = pairs ? 2 : 1;
+    if (pairs)
+      pairs->startPanel();
     // A factor that is contiguous along the depth is transposed in registers.
     bool transposes =
         classifyAccess(frame, factor->expr, frame.column, lanes).pattern ==
             Access::Scattered &&
         classifyAccess(frame, factor->expr, frame.depth, lanes).pattern ==
             Access::Contiguous;
-    auto copy = [&](const Walk &walk, ArrayRef<Position> across) {
-      walk.forEach(indices, [&](ArrayRef<Position> steps) {
+    auto copy = [&](int unroll, ArrayRef<Position> across) {
+      stageAlongDepth({.unroll = unroll}, [&](ArrayRef<Position> steps) {
         Points points =
             cross(cross(origin, frame.depth, steps), frame.column, across);
         evaluator.preload(factor, points);
-        for (auto [number, point] : llvm::enumerate(points)) {
-          Expr k = steps[number / across.size()].value - depth.begin;
-          Expr column =
-              across[number % across.size()].value - columnOf(panel, 0).value;
-          buffers.store(panelStage, k * tiling.columns + column, lanes,
-                        readFactor(evaluator, factor, point));
-        }
+        for (size_t step = 0; step < steps.size(); step += together)
+          for (auto [vector, position] : llvm::enumerate(across)) {
+            auto read = [&](size_t at) {
+              return readFactor(evaluator, factor,
+                                points[at * across.size() + vector]);
+            };
+            Expr k = steps[step].value - depth.begin,
+                 column = position.value - columnOf(panel, 0).value;
+            Val value = read(step);
+            pairs ? pairs->stagePanel(k, column, value, read(step + 1))
+                  : buffers.store(panelStage, k * tiling.columns + column,
+                                  lanes, value);
+          }
       });
+      return Vals();
     };
-    if (!transposes)
-      return copy(depth, columnsOf(panel));
-    Walk walk = depth;
-    walk.spread.unroll = lanes;
+    if (!transposes) {
+      copy(together, columnsOf(panel));
+      return;
+    }
     indices.forEach(vectors, [&](const Expr &vector) {
       Position column = columnOf(panel, vector * lanes + lane);
       Val whole =
           indices.holds(frame.column.extent - lanes - (column.value - lane));
+      auto inSquares = [&] {
+        return copy(lanes, Position{column.value, true});
+      };
       if (column.inside || !whole.isEmitted())
-        return copy(walk, Position{column.value, true});
-      e.ifElse(
-          whole,
-          [&] { return copy(walk, Position{column.value, true}), Vals(); },
-          [&] { return copy(depth, column), Vals(); });
+        inSquares();
+      else
+        e.ifElse(whole, inSquares, [&] { return copy(together, column); });
     });
   }
 
@@ -223,9 +275,8 @@ private:
     return sums;
   }
 
-  /// The tiles of one panel share out the prefetching of the next.
-  void prefetch(const Expr &tile, const Expr &panel, const Expr &round,
-                int unroll) {
+  /// Asks for one step of the next panel.
+  void prefetchStep(const Expr &panel, const Expr &k) {
     const Node *factor = &bulkOf(*frame.columnFactor);
     if (factor->kind != Node::Load ||
         typeOf(factor->tensor).getByteCount().max() <=
@@ -233,22 +284,27 @@ private:
         classifyAccess(frame, factor->expr, frame.column, lanes).pattern !=
             Access::Contiguous)
       return;
+    // A shallow block reads long rows, and it is later rows that are due.
+    bool isShallow = tiling.blockDepth <= 16 && !isOneBlock;
+    Point at = origin.with(
+        frame.depth,
+        {depth.begin + k + isShallow * 2 * tiling.blockDepth, true});
+    Expr first = columns.begin + (panel + !isShallow) * tiling.columns;
+    for (int64_t column = 0; column < tiling.columns;
+         column += 64 / bytesOf(factor->dtype))
+      evaluator.prefetch(factor, at.with(frame.column, {first + column}));
+  }
+
+  /// The tiles of one panel share out the prefetching of the next.
+  void prefetch(const Expr &tile, const Expr &panel, const Expr &round,
+                int unroll) {
     int64_t tiles = tiling.blockRows / tiling.rows,
-            each = (unroll + tiles - 1) / tiles;
-    int64_t line = 64 / bytesOf(factor->dtype),
+            each = (unroll + tiles - 1) / tiles,
             rounds = tiling.blockDepth / unroll;
     for (int64_t step = 0; step < each; ++step) {
       Expr k = (tile * rounds + round) * each + step;
-      if (tiles * each > unroll)
-        k = min(k, tiling.blockDepth - 1);
-      // A shallow block reads long rows, and it is later rows that are due.
-      bool isShallow = tiling.blockDepth <= 16 && !isOneBlock;
-      Point at = origin.with(
-          frame.depth,
-          {depth.begin + k + isShallow * 2 * tiling.blockDepth, true});
-      Expr first = columns.begin + (panel + !isShallow) * tiling.columns;
-      for (int64_t column = 0; column < tiling.columns; column += line)
-        evaluator.prefetch(factor, at.with(frame.column, {first + column}));
+      prefetchStep(panel,
+                   tiles * each > unroll ? min(k, tiling.blockDepth - 1) : k);
     }
   }
 
@@ -284,6 +340,14 @@ private:
   }
 
   Vals multiply(const Expr &tile, const Expr &panel) {
+    if (pairs) {
+      int64_t share = llvm::divideCeilSigned(tiling.blockDepth * tiling.rows,
+                                             tiling.blockRows);
+      indices.forEach(share, [&](const Expr &step) {
+        prefetchStep(panel, min(tile * share + step, tiling.blockDepth - 1));
+      });
+      return pairs->multiply(tile, depth.length);
+    }
     return alongDepth(
         {.unroll =
              runLength && runLength < 8 ? static_cast<int>(runLength) : 4},
@@ -358,9 +422,11 @@ private:
   bool isOneBlock;
   /// An odd number of cache lines, so that rows fall in different sets.
   int64_t rowPitch;
+  Pairing pairing;
   int64_t runLength;
   bool panelMovesBack;
   KeptBlock kept;
+  std::optional<Pairs> pairs;
   Array rowStage{}, panelStage{}, partial{};
   Point origin;
   Walk rows{}, columns{}, depth{};

@@ -64,6 +64,8 @@ static Json describeFeatures(uint64_t features) {
       {KILN_CPU_X86_64_V2, "x86-64-v2"},
       {KILN_CPU_X86_64_V3, "x86-64-v3"},
       {KILN_CPU_X86_64_V4, "x86-64-v4"},
+      {KILN_CPU_AVX512_BF16, "avx512-bf16"},
+      {KILN_CPU_AMX_BF16, "amx-bf16"},
       {KILN_VULKAN_STORAGE_8, "storageBuffer8BitAccess"},
       {KILN_VULKAN_STORAGE_16, "storageBuffer16BitAccess"},
       {KILN_VULKAN_FLOAT_64, "shaderFloat64"},

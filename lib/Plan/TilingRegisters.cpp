@@ -2,6 +2,7 @@
 #include "ScheduleCosts.h"
 #include "kiln/Analysis/Windows.h"
 #include "kiln/Plan/Registers.h"
+#include "kiln/Runtime/kiln_abi.h"
 
 namespace kiln {
 
@@ -94,9 +95,40 @@ static Tiling chooseTile(int64_t m, int64_t n, int bytes, int mostRows,
   return tiling;
 }
 
+Pairing choosePairing(const Frame &frame, const Target &target) {
+  // With fewer rows, pairing the columns costs more than it saves.
+  if (!target.pairedProducts || frame.rowFactor->dtype != DType::BF16 ||
+      sizeOf(frame.row) < 12 || sizeOf(frame.column) < 16 ||
+      sizeOf(frame.depth) < 32)
+    return Pairing::None;
+  return target.requiredFeatures & KILN_CPU_AMX_BF16 ? Pairing::Tiles
+                                                     : Pairing::Vectors;
+}
+
+static Tiling tileInPairs(const Frame &frame, const Target &target) {
+  int64_t m = sizeOf(frame.row), n = sizeOf(frame.column),
+          k = sizeOf(frame.depth);
+  bool inTiles = choosePairing(frame, target) == Pairing::Tiles;
+  Tiling tiling = inTiles ? Tiling{.rows = 8, .columns = amxSide, .lanes = 16}
+                          : chooseTile(m, n, 4, 12, 4, target);
+  tiling.stagesRows = tiling.stagesColumns = true;
+  tiling.blockDepth = evenPart(k, 1024, amxSide);
+  tiling.blockRows =
+      evenPart(m, inTiles ? 512 : 256, inTiles ? amxSide : tiling.rows);
+  int64_t blocks = divideUp(
+      target.processors, sizeOf(frame.batch) * divideUp(m, tiling.blockRows));
+  // Rows that are staged again for each block need many columns to repay that.
+  tiling.blockColumns = evenPart(
+      n, std::clamp<int64_t>(n / blocks, tiling.blockDepth < k ? 128 : 32, 256),
+      tiling.columns);
+  return tiling;
+}
+
 Tiling tileForRegisters(const Frame &frame, const Target &target) {
   if (isFastConvolution(frame.anchors[0]->op()))
     return tileFastConvolution(cast<ConvOp>(frame.anchors[0]->op()), target);
+  if (choosePairing(frame, target) != Pairing::None)
+    return tileInPairs(frame, target);
   int64_t m = sizeOf(frame.row), n = sizeOf(frame.column),
           k = sizeOf(frame.depth);
   int bytes = bytesOfSum(frame.anchors[0]->dtype);

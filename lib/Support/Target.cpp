@@ -40,9 +40,25 @@ static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
   target.ieeeArithmetic = target.convertsF16 = v3;
   target.nativeMaximum = false;
   target.nativeLdexp = v4;
+  // Only AMD's dot products, known by its SSE4a, are faster than plain ones.
+  if (v4 && has("avx512bf16") && has("sse4a"))
+    target.fasterVariants.emplace_back("x86-64-v4-bf16");
+  if (v4 && has("amx-bf16"))
+    target.fasterVariants.emplace_back("x86-64-v4-amx");
   if (v3)
     target.estimateBits = {v4 ? 14 : 11, v4 ? 14 : 11, 0, 0, 0};
   return target;
+}
+
+/// `variant` is x86-64-v4 with instructions for products of bf16.
+static void addPairedProducts(Target &target, StringRef variant) {
+  bool hasTiles = variant.ends_with("-amx");
+  target.name = target.spell(variant);
+  target.device.features += hasTiles ? ",+amx-bf16" : ",+avx512bf16";
+  target.requiredFeatures |=
+      hasTiles ? KILN_CPU_AMX_BF16 : KILN_CPU_AVX512_BF16;
+  target.pairedProducts = true;
+  target.gainsOnlyFor = DType::BF16;
 }
 
 static Expected<Target> describeProcessor(const llvm::Triple &triple,
@@ -81,24 +97,28 @@ static Expected<Target> describeProcessor(const llvm::Triple &triple,
 
 static Expected<Target> describeCPU(StringRef variant, StringRef cpu) {
   llvm::Triple triple(llvm::Triple::normalize(variant));
+  bool isPaired = variant == "x86-64-v4-bf16" || variant == "x86-64-v4-amx";
   if (variant.empty()) {
     triple = llvm::Triple(llvm::sys::getProcessTriple());
     cpu = cpu.empty() ? "native" : cpu;
   } else if (variant.starts_with("x86-64")) {
     triple = llvm::Triple("x86_64-unknown-linux-gnu");
-    cpu = variant == "x86-64" ? "x86-64-v2" : variant;
+    cpu = variant == "x86-64" ? "x86-64-v2" : isPaired ? "x86-64-v4" : variant;
   } else if (variant == "aarch64") {
     triple = llvm::Triple("aarch64-unknown-linux-gnu");
   }
   Expected<Target> target = describeProcessor(triple, cpu);
   if (!target)
     return target;
+  if (isPaired)
+    addPairedProducts(*target, variant);
   target->variant = StringRef(target->name).split(':').second;
   target->processors = 16;
   target->maskedAccess = true;
   if (variant == "x86-64") {
     target->name = "cpu:x86-64";
-    target->fasterVariants = {"x86-64-v3", "x86-64-v4"};
+    target->fasterVariants = {"x86-64-v3", "x86-64-v4", "x86-64-v4-bf16",
+                              "x86-64-v4-amx"};
   }
   return target;
 }

@@ -230,6 +230,7 @@ private:
     const Shape &w = shapeOf(conv.getW());
     auto isOne = [](int64_t entry) { return entry == 1; };
     return belongsTo(dtypeOf(conv), Float) && target.ieeeArithmetic &&
+           !(target.pairedProducts && dtypeOf(conv.getW()) == DType::BF16) &&
            conv.getGroups() == 1 && w.size() == 4 && w[2] == 3 && w[3] == 3 &&
            w[0].isConstant() && w[1].isConstant() && w[1].max() >= 8 &&
            w[1].max() <= 4096 && findMatrixRoles(conv) &&

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from programs import DTYPES, assert_close, normal, wide
@@ -74,6 +76,17 @@ def test_every_size_at_run_time(run, dtype):
 def test_integers_wrap(run, dtype):
     a, b = normal(dtype, 33, 50), normal(dtype, 50, 70, seed=1)
     assert np.array_equal(run("output y = a @ b", a=a, b=b), a @ b)
+
+
+@pytest.mark.skipif(not os.environ["KILN_TARGET"].startswith("cpu"), reason="for a CPU's engine")
+@pytest.mark.parametrize("tiny", ["a", "b"])
+def test_bf16_keeps_subnormals(run, tiny):
+    """A CPU's instructions for pairs of bf16 would flush them."""
+    t = {"a": normal("f32", 70, 131), "b": normal("f32", 131, 50, seed=1)}
+    t[tiny][(slice(None),) * (tiny == "b") + (slice(33, 36),)] *= 2.0**-128
+    a, b = (x.astype(DTYPES["bf16"]) for x in t.values())
+    y = run("output y = matmul(a, b, out=f32)", a=a, b=b)
+    assert_close(y, wide(a) @ wide(b), 8, np.abs(wide(a)) @ np.abs(wide(b)) + 131 * 2.0**-129)
 
 
 def log_uniform(*shape, seed=0):
