@@ -56,8 +56,13 @@ static void reshapeInPlace(Operation *op) {
   };
   for (mlir::OpOperand &operand : op->getOpOperands())
     if (auto reshape = operand.get().getDefiningOp<ReshapeOp>();
-        reshape && reshape.getOrder() == "C")
-      operand.set(asAlias(reshape, reshape.getX(), OpBuilder(op)));
+        reshape && reshape.getOrder() == "C") {
+      ReshapeOp first = reshape;
+      for (ReshapeOp earlier = first; earlier && earlier.getOrder() == "C";
+           earlier = earlier.getX().getDefiningOp<ReshapeOp>())
+        first = earlier;
+      operand.set(asAlias(reshape, first.getX(), OpBuilder(op)));
+    }
   for (Operation *user : llvm::to_vector(op->getUsers()))
     if (auto reshape = dyn_cast<ReshapeOp>(user);
         reshape && reshape.getOrder() == "C")

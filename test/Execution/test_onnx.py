@@ -232,3 +232,41 @@ def test_half_precision_keeps_a_spelled_out_norm_in_f32(run_model, name, dtype):
     [expected] = ReferenceEvaluator(model).run(None, {"x": x.astype(np.float32)})
     steps = 2.0**-7 if name == "bf16" else 2.0**-10
     np.testing.assert_allclose(y.view(dtype).astype(np.float32), expected, steps, 1e-5)
+
+
+def test_the_boxes_that_survive_are_pooled(compare):
+    model = parse(
+        """g (float[2, 3, 9, 11] x, float[1, N, 4] boxes, float[1, 2, N] scores)
+            => (int64[] kept, float[] y) {
+            kept = NonMaxSuppression(boxes, scores, most, overlap)
+            class = Gather <axis = 1> (kept, one)
+            which = Gather <axis = 1> (kept, two)
+            all = Gather(boxes, zero)
+            rois = Gather(all, which)
+            y = RoiAlign <output_height = 2, output_width = 3> (x, rois, class)
+        }""",
+        most=np.int64([2**63 - 1]),
+        overlap=np.float32([0.2]),
+        **dict(zip(["zero", "one", "two"], np.arange(3), strict=True)),
+    )
+    corners = np.sort(np.random.default_rng(0).uniform(-2, 12, (1, 30, 2, 2)), 2)
+    inputs = {"boxes": corners.reshape(1, 30, 4).astype(np.float32)}
+    inputs |= {"x": normal("f32", 2, 3, 9, 11), "scores": normal("f32", 1, 2, 30)}
+    compare(model, inputs, "--dim", "N=0..40")
+
+
+@pytest.mark.parametrize("durations", [[1, 0, 0], [2, 5, 1]])
+def test_a_length_that_data_decides_becomes_a_dim(compare, durations):
+    model = parse(
+        """g (int64[3] durations) => (int64[] y) {
+            total = ReduceSum <keepdims = 0> (durations)
+            frames = Range(zero, total, one)
+            shape = Unsqueeze(total, first)
+            ones = Expand(one, shape)
+            y = Add(frames, ones)
+        }""",
+        zero=np.int64(0),
+        one=np.int64(1),
+        first=np.int64([0]),
+    )
+    compare(model, {"durations": np.int64(durations)}, "--dim", "total=1..20")

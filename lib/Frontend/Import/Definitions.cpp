@@ -17,6 +17,7 @@ static constexpr char onnx[] = {
 #embed "lib/Frontend/ONNX/Layers.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Attention.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Sampling.kiln" suffix(,)
+#embed "lib/Frontend/ONNX/Detection.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Signals.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Sequences.kiln" suffix(,)
 #embed "lib/Frontend/ONNX/Quantization.kiln" suffix(,)

@@ -62,7 +62,8 @@ static Value fixInput(Builder &builder, StringRef name, TensorType type) {
 }
 
 Builder::Values declareForeignInputs(Builder &builder,
-                                     std::vector<ForeignInput> inputs) {
+                                     std::vector<ForeignInput> inputs,
+                                     ArrayRef<StringRef> tensors) {
   llvm::SetVector<StringRef> dims;
   SmallVector<StringRef> params;
   for (ForeignInput &input : inputs) {
@@ -75,7 +76,8 @@ Builder::Values declareForeignInputs(Builder &builder,
     }
   }
   llvm::append_range(params, dims);
-  builder.checkOverrides(dims.getArrayRef(), params);
+  builder.checkOverrides(
+      llvm::to_vector(llvm::concat<const StringRef>(dims, tensors)), params);
   llvm::StringMap<Expr> sizes = declareDims(builder, dims.getArrayRef());
   return llvm::map_to_vector(inputs, [&](const ForeignInput &input) {
     Shape shape;

@@ -20,9 +20,11 @@ struct ForeignInput {
 };
 
 /// Declares the inputs, and their dims with the bounds of --dim. --param gives
-/// a dim a formula, or makes a constant of an input.
+/// a dim a formula, or makes a constant of an input. --dim may also name one of
+/// `tensors`.
 Builder::Values declareForeignInputs(Builder &builder,
-                                     std::vector<ForeignInput> inputs);
+                                     std::vector<ForeignInput> inputs,
+                                     ArrayRef<StringRef> tensors = {});
 
 } // namespace kiln
 

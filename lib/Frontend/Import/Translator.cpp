@@ -164,7 +164,9 @@ void checkImportDepth(int depth) {
 void removeUnused(ProgramOp program) {
   program.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>(
       [&](Operation *op) {
-        if (op != program && mlir::isOpTriviallyDead(op))
+        // A truncation also gives its dim a value.
+        if (op != program && !isa<DynamicTruncateOp>(op) &&
+            mlir::isOpTriviallyDead(op))
           op->erase();
       });
 }

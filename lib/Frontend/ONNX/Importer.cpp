@@ -11,7 +11,7 @@ using onnx::NodeProto;
 
 namespace kiln {
 
-constexpr int64_t oldestOpset = 7, newestOpset = 28;
+constexpr int64_t oldestOpset = 7, newestOpset = 29;
 
 static bool isStandard(StringRef domain) {
   return domain.empty() || domain == "ai.onnx";
@@ -208,7 +208,13 @@ void ONNXImporter::runNodes(const Nodes &nodes, Scope &scope) {
                scope.attributes->contains(attribute.ref_attr_name()))
         call.attributes[attribute.name()] =
             scope.attributes->at(attribute.ref_attr_name());
-    Values results = runNode(call);
+    Values results;
+    try {
+      results = runNode(call);
+    } catch (Fault &fault) {
+      suggestBounds(fault, call.inputs);
+      throw;
+    }
     for (auto [position, name] : llvm::enumerate(node.output())) {
       if (name.empty())
         continue;
@@ -217,7 +223,9 @@ void ONNXImporter::runNodes(const Nodes &nodes, Scope &scope) {
              node.op_type());
       const auto *tensor = results[position].getIf<Value>();
       scope.values[name] =
-          tensor ? translator.settle(*tensor) : results[position];
+          tensor
+              ? measureIfBounded(name, translator.settle(*tensor), call.inputs)
+              : results[position];
     }
   }
   builder.location = site;
@@ -243,8 +251,8 @@ void ONNXImporter::declareInputs(Scope &scope) {
   for (const onnx::ValueInfoProto &info : model.proto.graph().input())
     if (!scope.values.contains(info.name()))
       inputs.push_back(describe(info));
-  for (auto [input, value] :
-       llvm::zip_equal(inputs, declareForeignInputs(builder, inputs)))
+  for (auto [input, value] : llvm::zip_equal(
+           inputs, declareForeignInputs(builder, inputs, listBoundedTensors())))
     scope.values[input.name] = value;
 }
 

@@ -55,6 +55,12 @@ private:
                   ArrayRef<Datum> inputs);
   void declareInputs(Scope &scope);
 
+  // Sizes.cpp
+  SmallVector<StringRef> listBoundedTensors() const;
+  Value measureIfBounded(const std::string &name, Value tensor,
+                         ArrayRef<Datum> operands);
+  void suggestBounds(Fault &fault, ArrayRef<Datum> operands) const;
+
   // ControlFlow.cpp
   Values runIf(const Call &call);
   Values runLoop(const Call &call);
@@ -68,6 +74,8 @@ private:
   Translator translator;
   std::map<std::array<std::string, 3>, const onnx::FunctionProto *> functions;
   llvm::DenseSet<const onnx::FunctionProto *> searched;
+  /// For a few integers that data decides, the name of the one they come of.
+  llvm::DenseMap<Value, std::string> origins;
   int depth = 0;
 };
 
