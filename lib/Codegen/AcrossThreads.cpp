@@ -68,9 +68,12 @@ Vals AcrossThreads::mergeSubgroups(const Reducer &reducer,
                   });
   }
   // Each subgroup's own threads hold the same, so read where no banks conflict.
-  Expr subgroup = mod(share.thread, threads / size);
-  return mergeInSubgroup(reducer, read(first + subgroup * (size + 1)),
-                         threads / size);
+  int atOnce = std::min(threads / size, size);
+  Expr lane = mod(share.thread, atOnce);
+  Vals total;
+  for (int done = 0; done < threads / size; done += atOnce)
+    total = reducer.merge(total, read(first + (lane + done) * size + lane));
+  return mergeInSubgroup(reducer, total, atOnce);
 }
 
 Vals AcrossThreads::mergeCluster(const Reducer &reducer, Vals running) {

@@ -4,9 +4,9 @@
 #include "Samples.h"
 #include "Text.h"
 #include "Toolchain.h"
-#include "kiln/Runtime/kiln_abi.h"
 #include "kiln/Support/Names.h"
 #include "kiln/Support/Parsing.h"
+#include "kiln/Target/SPIRV.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Verifier.h"
 
@@ -74,10 +74,11 @@ static std::list<CompiledVariant> compileVariants(Session &session,
     Target faster = orRefuse(Target::parse(target.spell(name)));
     if (faster.gainsOnlyFor && !hasType(program, *faster.gainsOnlyFor))
       continue;
-    uint64_t features =
-        all.emplace_back(session, faster, true).code().features();
-    if (faster.cooperative.takesBF16 && !(features & KILN_VULKAN_MATRIX_BF16) &&
-        StringRef(name).starts_with(std::prev(all.end(), 2)->target.variant))
+    const CompiledVariant &slower = all.back();
+    all.emplace_back(session, faster, true);
+    if (target.family == Target::Vulkan &&
+        std::ranges::equal(slower.kernels, all.back().kernels, isSameShader,
+                           &CompiledKernel::code, &CompiledKernel::code))
       all.pop_back();
   }
   return all;

@@ -99,8 +99,10 @@ private:
     // A thread's registers: for sums, and for what it is copying.
     double sums = area / threads * std::max(bytes / 4, 1.0);
     double copying = isAsync ? 0 : edges * depth * bytes / 4 / threads;
+    // Devices with narrow subgroups have about half the registers for each.
+    double mostSums = target.subgroupSize < 32 ? 64 : 128;
     if (threads > target.maxThreads || shared > target.localBytes ||
-        sums * planes > 128 || (copying > 32 && tiling.blockDepth > 16) ||
+        sums * planes > mostSums || (copying > 32 && tiling.blockDepth > 16) ||
         (isAsync ? tiling.stages < 3 : tiling.stages > 2) ||
         (planes == 2 && tiling.blockDepth > 64) ||
         (!isHalf(dtype) && tiling.blockDepth > 32))

@@ -44,6 +44,11 @@ static kiln_status fill_recording(kiln_vulkan *vulkan, const kiln_work *work,
                                 &recorded->spilled));
   if (timed)
     write_timestamp(vulkan, recorded, 1);
+  /* The application's own commands, and its host code, may want the results. */
+  if (vulkan->is_borrowed)
+    kiln_vulkan_barrier(vulkan, recorded->commands,
+                        VK_PIPELINE_STAGE_ALL_COMMANDS_BIT |
+                            VK_PIPELINE_STAGE_HOST_BIT);
   return KILN_VULKAN(vulkan, vkEndCommandBuffer, recorded->commands);
 }
 

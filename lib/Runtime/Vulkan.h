@@ -138,7 +138,7 @@ static inline bool kiln_vulkan_chooses_subgroups(const kiln_vulkan *vulkan) {
 
 /* The caller discards `*commands`, even after a failure. */
 kiln_status kiln_vulkan_begin(kiln_vulkan *vulkan, VkCommandBuffer *commands);
-/* Makes `next_stage` (compute, transfer or host) wait for all earlier work. */
+/* Makes `next_stage` wait for all earlier work. */
 void kiln_vulkan_barrier(kiln_vulkan *vulkan, VkCommandBuffer commands,
                          VkPipelineStageFlags next_stage);
 kiln_status kiln_vulkan_submit(kiln_vulkan *vulkan, VkCommandBuffer commands);

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char magic[8] = "KilnPipe";
+static const char magic[8] = "KilnPSO";
 
 typedef struct cache_file {
   char magic[sizeof magic];

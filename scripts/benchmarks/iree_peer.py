@@ -17,16 +17,25 @@ from .options import Options
 from .timing import Timed
 from .torch_ops import TORCH_OPS
 
-_COMMON_FLAGS = ("--iree-opt-level=O3", "--iree-input-demote-f64-to-f32=false")
+_CPU_FLAGS = (
+    "--iree-hal-target-device=local",
+    "--iree-hal-local-target-device-backends=llvm-cpu",
+    "--iree-llvmcpu-target-cpu=host",
+    "--iree-opt-data-tiling",
+)
+# The best flags first. IREE compiles some programs only without its optimisations, or without
+# cooperative matrices. Ada is the newest NVIDIA GPU that its Vulkan back end knows.
 _COMPILER_FLAGS = {
-    "cpu": (
-        "--iree-hal-target-device=local",
-        "--iree-hal-local-target-device-backends=llvm-cpu",
-        "--iree-llvmcpu-target-cpu=host",
-        "--iree-opt-data-tiling",
-    ),
-    # The newest NVIDIA GPU that its Vulkan back end knows, with cooperative matrices.
-    "vulkan": ("--iree-hal-target-device=vulkan", "--iree-vulkan-target=ada"),
+    "cpu": [(*_CPU_FLAGS, f"--iree-opt-level={level}") for level in ("O3", "O0")],
+    "vulkan": [
+        (
+            "--iree-hal-target-device=vulkan",
+            f"--iree-vulkan-target={gpu}",
+            f"--iree-opt-level={level}",
+        )
+        for gpu in ("ada", "pascal")
+        for level in ("O3", "O0")
+    ],
 }
 _TYPES = {
     torch.int64: "i64",
@@ -64,8 +73,16 @@ def _tool(name: str, arguments: Sequence[str], timeout: float, text: str | None 
 
 
 def _compile(stablehlo: str, module: Path, family: str, timeout: float) -> None:
-    flags = ["-", "-o", str(module), *_COMMON_FLAGS, *_COMPILER_FLAGS[family]]
-    _tool("iree-compile", flags, timeout, stablehlo)
+    common = ["-", "-o", str(module), "--iree-input-demote-f64-to-f32=false"]
+    errors: list[Exception] = []
+    for flags in _COMPILER_FLAGS[family]:
+        try:
+            _tool("iree-compile", [*common, *flags], timeout, stablehlo)
+            return
+        except (IreeError, subprocess.TimeoutExpired) as error:
+            module.unlink(missing_ok=True)
+            errors.append(error)
+    raise errors[0]
 
 
 def compile_case(case: Case, options: Options, folder: Path) -> Path:

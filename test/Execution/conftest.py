@@ -1,7 +1,9 @@
 """Runs the tests with the program in KILN, on the target in KILN_TARGET."""
 
 import os
+import re
 import subprocess
+from functools import cache
 
 import pytest
 from programs import Runner
@@ -40,9 +42,18 @@ def run(kiln, target, tmp_path):
     return Runner(kiln, target, tmp_path)
 
 
+@cache
+def validator_knows_matrices():
+    version = subprocess.check_output(
+        ["spirv-val", "--version"], stderr=subprocess.STDOUT, text=True
+    )
+    return int(re.search(r"\d{4}", version)[0]) >= 2026
+
+
 @pytest.fixture(autouse=True)
 def validate_spirv(tmp_path):
     """Validates each SPIR-V module that a test leaves in its temporary folder."""
     yield
     for module in tmp_path.rglob("*.spv"):
-        subprocess.run(["spirv-val", "--target-env", "vulkan1.2", module], check=True)
+        if b"SPV_KHR_cooperative_matrix" not in module.read_bytes() or validator_knows_matrices():
+            subprocess.run(["spirv-val", "--target-env", "vulkan1.2", module], check=True)

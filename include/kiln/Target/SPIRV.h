@@ -20,6 +20,9 @@ struct SPIRVKernel {
 SPIRVKernel lowerForSPIRV(mlir::ModuleOp kernel, int threads,
                           const Target &target, raw_ostream *listing = nullptr);
 
+/// Whether two modules, as bytes, differ in nothing but their names.
+bool isSameShader(StringRef a, StringRef b);
+
 } // namespace kiln
 
 #endif // KILN_TARGET_SPIRV_H

@@ -14,6 +14,7 @@
 #include "mlir/IR/Iterators.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/Endian.h"
 
 namespace scf = mlir::scf;
 namespace vector = mlir::vector;
@@ -303,6 +304,25 @@ SPIRVKernel lowerForSPIRV(mlir::ModuleOp kernel, int threads,
                        spirv::hasAny<machine::MatrixStoreOp>(function));
   spirv::Translator(shader, function).run();
   return shader.finish(threads, target, listing);
+}
+
+static std::string withoutNames(StringRef code) {
+  constexpr size_t headerBytes = 20;
+  constexpr uint16_t opName = 5, opEntryPoint = 15;
+  std::string rest;
+  for (code = code.drop_front(headerBytes); !code.empty();) {
+    uint32_t first =
+        llvm::support::endian::read32(code.data(), llvm::endianness::native);
+    StringRef instruction = code.take_front(size_t{first >> 16} * 4);
+    if (!llvm::is_contained({opName, opEntryPoint}, first & 0xffff))
+      rest += instruction;
+    code = code.drop_front(instruction.size());
+  }
+  return rest;
+}
+
+bool isSameShader(StringRef a, StringRef b) {
+  return withoutNames(a) == withoutNames(b);
 }
 
 } // namespace kiln

@@ -152,7 +152,9 @@ Value Shader::resize(Value x, Type to, bool isSigned) {
 }
 
 Value Shader::extract(Value composite, int index) {
-  return spv::CompositeExtractOp::create(ops, place, composite, index);
+  Value part = spv::CompositeExtractOp::create(ops, place, composite, index);
+  usedTypes.insert(part.getType());
+  return part;
 }
 
 Value Shader::mulHighUnsigned(Value a, Value b) {
