@@ -1,4 +1,5 @@
 kiln_library(KilnCodegen KilnPlan)
 
-file(GLOB more_sources CONFIGURE_DEPENDS Hopper/*.cpp Math/*.cpp Subgroups/*.cpp)
+file(GLOB more_sources CONFIGURE_DEPENDS Hopper/*.cpp Math/*.cpp
+  SharedStream/*.cpp Subgroups/*.cpp)
 target_sources(KilnCodegen PRIVATE ${more_sources})

@@ -10,8 +10,8 @@ void defineSums(Evaluator &evaluator, ArrayRef<Point> points,
     evaluator.define(anchor, point, Reducer(*anchor).finish(sum));
 }
 
-static Val readFactor(Evaluator &evaluator, const Node &sum, const Node *factor,
-                      const Axis &depth, const Point &point) {
+Val readFactor(Evaluator &evaluator, const Node &sum, const Node *factor,
+               const Axis &depth, const Point &point) {
   Val value = Reducer(sum).widenOperand(evaluator.get(factor, point));
   Val inside = evaluator.indices.holds(point.guardOn(depth), point.lanes());
   return inside.isEmitted() ? select(inside, value, 0) : value;

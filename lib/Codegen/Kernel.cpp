@@ -9,7 +9,8 @@ static Launch emitBody(Evaluator &evaluator, const Schedule &schedule) {
     return (evaluator.frame.kind == Frame::Map ? emitMap : emitReduce)(
         evaluator, schedule);
   if (const Frame &frame = evaluator.frame; frame.kind == Frame::Streaming)
-    return (!schedule.usesWarpgroups() ? emitRegisterStream
+    return (!evaluator.e.target().isThreaded() ? emitRegisterStream
+            : !schedule.usesWarpgroups()       ? emitSharedStream
             : frame.stream.chain.empty()
                 ? emitWarpgroupTotals
                 : emitWarpgroupChain)(evaluator, *schedule.tiling);

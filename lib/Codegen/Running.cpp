@@ -220,4 +220,50 @@ Val Running::finish(Totals totals, const Point &row) const {
   return factor;
 }
 
+static SmallVector<int> bitsIn(unsigned mask) {
+  SmallVector<int> bits;
+  for (; mask != 0; mask &= mask - 1)
+    bits.push_back(1 << std::countr_zero(mask));
+  return bits;
+}
+
+std::pair<Vals, Val> Running::addPart(Totals &own, ArrayRef<Point> points,
+                                      ArrayRef<Val> values,
+                                      unsigned sharers) const {
+  Totals tile = start(points[0].lanes());
+  Vals factor;
+  Val scale;
+  for (auto [number, point] : llvm::enumerate(points))
+    factor.push_back(addEarly(
+        tile, point, values.slice(number * terms.size(), terms.size())));
+  if (stream.peak) {
+    Val &peak = peakOf(tile);
+    Val greatest = peak[0];
+    for (int lane = 1; lane < peak.lanes(); ++lane)
+      greatest = maximum(greatest, peak[lane]);
+    peak = maximum(greatest, peakOf(own));
+    // The threads of a row add to the same sums of a link.
+    for (int bit : bitsIn(stream.chain.empty() ? 0 : sharers))
+      peak = maximum(peak, e.shuffleXor(peak, bit));
+    scale = raise(own, peak);
+    for (auto [point, value] : llvm::zip_equal(points, factor))
+      value = addLate(tile, point, value);
+  }
+  for (auto [total, lanes] : llvm::zip_equal(stream.totals, tile))
+    lanes = Reducer(*total).mergeLanes(lanes);
+  own = add(own, tile);
+  return {factor, scale};
+}
+
+Running::Totals Running::joinParts(Totals own, unsigned sharers) const {
+  for (int bit : bitsIn(sharers)) {
+    Totals other = own;
+    for (Vals &total : other)
+      for (Val &value : total)
+        value = e.shuffleXor(value, bit);
+    own = stream.chain.empty() ? merge(own, other) : add(own, other);
+  }
+  return own;
+}
+
 } // namespace kiln

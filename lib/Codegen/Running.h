@@ -52,6 +52,14 @@ public:
   /// Defines the totals, and gives the factor that a late link must take.
   Val finish(Totals totals, const Point &row) const;
 
+  /// On a GPU, the threads whose numbers differ by these bits share a row.
+  /// This takes in one thread's `points` of a tile, whose terms are `values`.
+  /// Gives the first link's factor there, and with a peak the factor by which
+  /// the link's sums must be scaled.
+  std::pair<Vals, Val> addPart(Totals &own, ArrayRef<Point> points,
+                               ArrayRef<Val> values, unsigned sharers) const;
+  Totals joinParts(Totals own, unsigned sharers) const;
+
 private:
   struct Term {
     const Node *node;

@@ -28,6 +28,8 @@ void defineSums(Evaluator &evaluator, ArrayRef<Point> points,
 /// A factor of a Contract, as the type that is accumulated; zero past the
 /// depth.
 Val readFactor(Evaluator &evaluator, const Node *factor, const Point &point);
+Val readFactor(Evaluator &evaluator, const Node &sum, const Node *factor,
+               const Axis &depth, const Point &point);
 /// Likewise for a link's computed factor.
 Val readFactor(Evaluator &evaluator, const Link &link, const Point &point);
 

@@ -14,6 +14,9 @@ std::vector<Tiling> rankTilings(const Frame &frame, const Target &target);
 Tiling tileForRegisters(const Frame &frame, const Target &target);
 Tiling tileStreamForRegisters(const Frame &frame, const Target &target);
 std::vector<Tiling> tileForWarpgroups(const Frame &frame, const Target &target);
+std::vector<Tiling> tileSharedStream(const Frame &frame, const Target &target);
+bool streamsOnWarpgroups(const Frame &frame, const Target &target);
+bool multipliesOnSubgroups(DType dtype, const Target &target);
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target);
 /// Whether the subgroups engine can take both factors, as they are.
 bool hasRoutes(const Frame &frame, const Target &target);

@@ -1,7 +1,6 @@
 // Each engine's tiles, chosen by counting the work that they do, padding
 // included.
 #include "ScheduleCosts.h"
-#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 
@@ -74,6 +73,8 @@ std::vector<Tiling> rankTilings(const Frame &frame, const Target &target) {
     return {frame.kind == Frame::Streaming
                 ? tileStreamForRegisters(frame, target)
                 : tileForRegisters(frame, target)};
+  if (frame.kind == Frame::Streaming && !streamsOnWarpgroups(frame, target))
+    return tileSharedStream(frame, target);
   if (target.warpgroupMatrices && hasSupplies(frame))
     return tileForWarpgroups(frame, target);
   if (suitsSubgroups(frame, target) && hasRoutes(frame, target))
@@ -88,53 +89,6 @@ Tiling foreseeTiling(const Frame &frame, const Target &target) {
           : suitsSubgroups(frame, target) ? tileForSubgroups(frame, target)
                                           : rankTilings(frame, target))
       .front();
-}
-
-/// What stays on chip for each row: a link's sums, or the row itself.
-constexpr int64_t widestHeld = 256;
-
-bool suitsStream(const Frame &frame, const Target &target) {
-  ArrayRef<Link> chain = frame.stream.chain;
-  DType dtype = widen(frame.anchors[0]->dtype);
-  bool gpu = target.isThreaded();
-  auto suitsLink = [&](const Link &link) {
-    return sizeOf(link.column) <= widestHeld && link.column.extent.min() > 0 &&
-           widen(link.sum->dtype) == dtype &&
-           (!gpu ||
-            (isHalf(link.stored->dtype) && isHalf(frame.rowFactor->dtype)));
-  };
-  auto suitsTotal = [&](const Node *total) {
-    return bytesOf(widen(total->operands[0]->dtype)) >= 4 &&
-           (total != frame.stream.peak || total->dtype == dtype);
-  };
-  if (!belongsTo(dtype, Float) || frame.column.extent.min() < 1 ||
-      !llvm::all_of(chain, suitsLink) ||
-      !llvm::all_of(frame.stream.totals, suitsTotal) ||
-      ((!gpu || !chain.empty()) && sizeOf(frame.depth) > widestHeld))
-    return false;
-  // No two processors share a row, so a few long rows are better left apart.
-  bool hasEnoughRows =
-      wavesOf(frame, 64, Expr::limit, 1) * 4 >= target.processors ||
-      sizeOf(frame.column) <= 1024;
-  // A CPU's would transpose each channels-last image, in and out.
-  auto convolves = [](const Node *anchor) {
-    return anchor->op()->hasAttr(convolvesAttribute);
-  };
-  // Nor is it worth transposing rows to spare a few stores to the cache.
-  bool isSmallChain = frame.stream.totals.empty() &&
-                      typeOf(frame.anchors[0]->tensor).getByteCount().max() <=
-                          target.localBytes / 32;
-  if (!gpu)
-    return hasEnoughRows && !isSmallChain &&
-           llvm::none_of(frame.anchors, convolves) &&
-           sizeOf(frame.row) * bytesOf(dtype) * 4 >= target.vectorBytes * 3;
-  return hasEnoughRows && suitsWarpgroups(frame, target) &&
-         !tileForWarpgroups(frame, target).empty();
-}
-
-bool canRunStream(const Frame &frame, const Target &target) {
-  return suitsStream(frame, target) &&
-         (!target.isThreaded() || hasSupplies(frame));
 }
 
 } // namespace kiln

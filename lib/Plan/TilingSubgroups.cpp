@@ -4,7 +4,7 @@
 
 namespace kiln {
 
-static bool multiplies(DType dtype, const Target &target) {
+bool multipliesOnSubgroups(DType dtype, const Target &target) {
   return target.subgroupMatrices
              ? isHalf(dtype) || dtype == DType::F64
              : target.cooperative.rows > 0 &&
@@ -18,9 +18,9 @@ bool suitsSubgroups(const Frame &frame, const Target &target) {
       widen(dtype) != widen(frame.anchors[0]->dtype))
     return false;
   if (dtype != DType::F32)
-    return multiplies(dtype, target);
+    return multipliesOnSubgroups(dtype, target);
   // A thread may have to compute each of its 64 sums again, term by term.
-  return multiplies(DType::F16, target) && suitsPieces(frame) &&
+  return multipliesOnSubgroups(DType::F16, target) && suitsPieces(frame) &&
          (!target.iterationLimit ||
           sizeOf(frame.depth) * 128 < target.iterationLimit);
 }

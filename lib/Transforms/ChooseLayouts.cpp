@@ -78,7 +78,8 @@ void chooseLayouts(ProgramOp program, const Target &target) {
   llvm::DenseSet<Value> known = findStaticValues(program);
   Streams streams = findStreams(program, target);
   for (Operation *op : llvm::to_vector(program.getOps<ReductionOp>())) {
-    if (!findMatrixRoles(op) || known.contains(op->getResult(0)))
+    if (!findMatrixRoles(op) || known.contains(op->getResult(0)) ||
+        streams.isPlain(op))
       continue;
     std::unique_ptr<Frame> frame = findFrameWithViews(op);
     auto dot = dyn_cast<DotGeneralOp>(op);

@@ -4,7 +4,8 @@
 // that has been found already.
 #include "Streams.h"
 
-#include "kiln/Plan/Schedule.h"
+#include "kiln/Analysis/Static.h"
+#include "kiln/Plan/Streams.h"
 
 namespace kiln {
 
@@ -41,6 +42,23 @@ static Ops closeOver(Operation *head) {
   return ops;
 }
 
+/// `ops` and those that make their masks, so that a frame shows what is
+/// skipped.
+static Ops withMasks(ArrayRef<Operation *> ops) {
+  llvm::SetVector<Operation *> all(ops.begin(), ops.end());
+  for (size_t next = 0; next < all.size(); ++next)
+    for (Value operand : all[next]->getOperands())
+      if (all.size() < ops.size() + 48 &&
+          (findSplat(operand) ||
+           (isa_and_present<ElementwiseOp, ViewOp, GeneratorOp>(
+                operand.getDefiningOp()) &&
+            !belongsTo(dtypeOf(operand), Inexact))))
+        all.insert(operand.getDefiningOp());
+  Ops sorted(all.getArrayRef());
+  llvm::sort(sorted, isBefore);
+  return sorted;
+}
+
 static std::unique_ptr<Frame> frameOf(ArrayRef<Operation *> ops,
                                       const Target &target) {
   SmallVector<Value> results;
@@ -53,7 +71,7 @@ static std::unique_ptr<Frame> frameOf(ArrayRef<Operation *> ops,
       results.push_back(op->getResult(0));
   }
   std::unique_ptr<Frame> frame =
-      results.empty() ? nullptr : findFrame(ops, results);
+      results.empty() ? nullptr : findFrame(withMasks(ops), results);
   return frame && suitsStream(*frame, target) ? std::move(frame) : nullptr;
 }
 
@@ -73,14 +91,18 @@ Streams findStreams(ProgramOp program, const Target &target) {
     chained.erase(llvm::unique(chained), chained.end());
     if (ops.empty())
       continue;
-    if (!met.empty() && frameOf(chained, target)) {
+    std::unique_ptr<Frame> frame =
+        met.empty() ? nullptr : frameOf(chained, target);
+    if (frame) {
       ops = chained;
     } else {
       // Only a softmax is worth breaking up another Stream for.
-      std::unique_ptr<Frame> frame = frameOf(ops, target);
+      frame = frameOf(ops, target);
       if (!frame || (!met.empty() && !frame->stream.peak))
         continue;
     }
+    if (streamsByOuterProducts(*frame, target))
+      streams.plain.insert(streams.lists.size());
     for (size_t number : met)
       for (Operation *op : std::exchange(streams.lists[number], {}))
         streams.numbers.erase(op);

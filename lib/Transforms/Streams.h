@@ -12,8 +12,13 @@ struct Streams {
   /// anchor, in program order.
   std::vector<SmallVector<Operation *>> lists;
   llvm::DenseMap<Operation *, size_t> numbers;
+  /// The numbers of those that take their factors as they lie.
+  std::set<size_t> plain;
 
   bool contains(Operation *op) const { return numbers.contains(op); }
+  bool isPlain(Operation *op) const {
+    return contains(op) && plain.contains(numbers.at(op));
+  }
   /// Whether `value` is computed in the Stream that has `op`.
   bool computes(Operation *op, Value value) const {
     auto own = numbers.find(op), other = numbers.find(value.getDefiningOp());

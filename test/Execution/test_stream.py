@@ -165,7 +165,8 @@ def test_nearest_neighbours(run, axis):
     distances = (c * c).sum(1) - 2 * x @ c.T
     assert np.array_equal(least, distances.min(1))
     assert np.array_equal(which, distances.argmin(1))
-    assert count_streams(run) == (run.target != "vulkan")
+    if run.target in ("cpu", "cuda"):
+        assert count_streams(run) == 1
 
 
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
@@ -201,3 +202,36 @@ def test_decoding_with_grouped_heads(run, dtype, groups, queries, keys):
     y = run(f"output y = attention(q, {k}, {v})", **t)
     k, v = (t[name].repeat(6 // groups, 1) for name in "kv")
     check_mixture(y, softmax(scores_of(t["q"], k)), v, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f16", "f64"])
+@pytest.mark.parametrize(
+    ("batch", "queries", "keys", "size", "values", "weights"),
+    [
+        (130, 70, 100, 16, 16, f"softmax(select({ROWS} + 9 >= {COLUMNS}, s, -inf))"),
+        (260, 33, 71, 21, 40, "softmax(s)"),
+        (140, 64, 64, 16, 3, "abs(s)"),
+    ],
+    ids=["causal", "ragged", "plain"],
+)
+def test_many_short_sequences(run, dtype, batch, queries, keys, size, values, weights):
+    """Every GPU streams these, with or without matrix units."""
+    inputs = heads(dtype, [batch], queries, keys, size, values)
+    y = run(f"{scores_text(dtype)}; output y = convert({weights}, to=v.dtype) @ v", **inputs)
+    scores = scores_of(**inputs)
+    if "select" in weights:
+        scores = np.where(np.tri(queries, keys, 9), scores, -np.inf)
+    if "abs" in weights:
+        sizes = scores_of(np.abs(inputs["q"]), np.abs(inputs["k"])) @ np.abs(wide(inputs["v"]))
+        assert_close(y, np.abs(scores) @ wide(inputs["v"]), 8, sizes)
+    else:
+        check_mixture(y, softmax(scores), inputs["v"], dtype)
+    assert count_streams(run) == 1
+
+
+def test_the_nearest_of_a_few_centres(run):
+    rng = np.random.default_rng(0)
+    x, c = (rng.integers(-4, 5, (n, 20)).astype(np.float32) for n in (20001, 70))
+    text = "output y = argmin(reduce_sum(c * c, [1]) - 2 * (x @ transpose(c, [1, 0])), 1)"
+    assert np.array_equal(run(text, x=x, c=c), ((c * c).sum(1) - 2 * x @ c.T).argmin(1))
+    assert count_streams(run) == 1

@@ -6,6 +6,9 @@ namespace kiln::hopper {
 
 using Totals = Running::Totals;
 
+/// Four neighbouring threads share a row.
+constexpr unsigned sharers = 3;
+
 std::pair<Expr, Expr> findLiveTiles(const Crew &crew, const Running &running,
                                     const Corner &block) {
   return running.findLiveTiles({block.origin, block.row, crew.tiling.blockRows},
@@ -29,7 +32,6 @@ Totals RowTotals::rowOf(ArrayRef<Val> state, size_t row) const {
 RowTotals::Step RowTotals::add(ArrayRef<Val> state, const Corner &corner,
                                ArrayRef<Val> pairs) const {
   Emitter &e = evaluator.e;
-  const Stream &stream = frame.stream;
   int64_t width = crew.tiling.columns;
   Points points = crew.locatePairs(corner, frame.column, width);
   defineSums(evaluator, points, pairs);
@@ -44,24 +46,19 @@ RowTotals::Step RowTotals::add(ArrayRef<Val> state, const Corner &corner,
   Step step{.factor = Vals(points.size())};
   size_t count = running.countTerms();
   for (size_t row = 0; row < 2; ++row) {
-    Totals own = rowOf(state, row), tile = running.start(2);
-    for (size_t pair = row; pair < points.size(); pair += 2)
-      step.factor[pair] = running.addEarly(
-          tile, points[pair], ArrayRef(terms).slice(pair * count, count));
-    if (stream.peak) {
-      Val &peak = running.peakOf(tile);
-      peak = maximum(maximum(peak[0], peak[1]), running.peakOf(own));
-      // The four threads of a row add to the same sums of a link.
-      for (int mask = 1; mask < 4 && !stream.chain.empty(); mask *= 2)
-        peak = maximum(peak, e.shuffleXor(peak, mask));
-      step.scales.push_back(running.raise(own, peak));
-      for (size_t pair = row; pair < points.size(); pair += 2)
-        step.factor[pair] =
-            running.addLate(tile, points[pair], step.factor[pair]);
+    Totals own = rowOf(state, row);
+    Points part;
+    Vals values;
+    for (size_t pair = row; pair < points.size(); pair += 2) {
+      part.push_back(points[pair]);
+      llvm::append_range(values, ArrayRef(terms).slice(pair * count, count));
     }
-    for (auto [total, lanes] : llvm::zip_equal(stream.totals, tile))
-      lanes = Reducer(*total).mergeLanes(lanes);
-    step.state.append(flatten(running.add(own, tile)));
+    auto [factor, scale] = running.addPart(own, part, values, sharers);
+    for (auto [number, value] : llvm::enumerate(factor))
+      step.factor[2 * number + row] = value;
+    if (scale.isEmitted())
+      step.scales.push_back(scale);
+    step.state.append(flatten(own));
   }
   return step;
 }
@@ -89,15 +86,7 @@ Vals RowTotals::finish(ArrayRef<Val> state, const Corner &corner) const {
   Points rows;
   Vals scales;
   for (int64_t row = 0; row < 2; ++row) {
-    Totals totals = rowOf(state, row);
-    for (int mask = 1; mask < 4; mask *= 2) {
-      Totals other = totals;
-      for (Vals &total : other)
-        for (Val &value : total)
-          value = e.shuffleXor(value, mask);
-      totals = frame.stream.chain.empty() ? running.merge(totals, other)
-                                          : running.add(totals, other);
-    }
+    Totals totals = running.joinParts(rowOf(state, row), sharers);
     if (crew.tiling.alternates)
       totals = mergeWarpgroups(totals);
     rows.push_back(corner.origin.withLanes(1).with(

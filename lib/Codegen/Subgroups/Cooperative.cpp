@@ -31,6 +31,12 @@ public:
         typeOf(rows, columns, Prim::F32, 2), static_cast<float>(value)));
   }
 
+  Fragment repeatColumn(const Array &words, const Expr &offset) const override {
+    return emit<machine::MatrixLoadOp>(
+        typeOf(rows, columns, Prim::F32, 2), words.base.value(),
+        indices.emit(offset, Prim::I32).value(), int64_t{0}, true);
+  }
+
   Fragment multiplyAdd(const Fragment &left, const Fragment &right,
                        Fragment sums) const override {
     return emit<machine::MatrixMultiplyAddOp>(sums[0].value().getType(),

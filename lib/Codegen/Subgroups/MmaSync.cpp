@@ -46,6 +46,15 @@ public:
     return Fragment(8, e.real(registerTypeOf(dtype), value));
   }
 
+  Fragment repeatColumn(const Array &words, const Expr &offset) const override {
+    Fragment all;
+    for (int64_t pair = 0; pair < 4; ++pair)
+      all.append(2, evaluator.buffers.load(
+                        {words.base, Prim::F32},
+                        offset + floorDiv(lane, 4) + pair % 2 * 8, 1));
+    return all;
+  }
+
   Fragment multiplyAdd(const Fragment &left, const Fragment &right,
                        Fragment sums) const override {
     for (size_t half = 0; half < 2; ++half) {

@@ -12,12 +12,23 @@ Vals Product::start() const {
   return Vals(down * across * size, unit.filled(0)[0]);
 }
 
-Vals Product::read(const Tile &left, const Tile &right, int64_t k) const {
+Vals Product::readLeft(const Tile &tile, int64_t k) const {
   Vals all;
   for (int64_t i = 0; i < down; ++i)
-    all.append(unit.load(left, row + i * unit.rows, k, false));
+    all.append(unit.load(tile, row + i * unit.rows, k, false));
+  return all;
+}
+
+Vals Product::readRight(const Tile &tile, int64_t k) const {
+  Vals all;
   for (int64_t j = 0; j < across; ++j)
-    all.append(unit.load(right, column + j * unit.columns, k, true));
+    all.append(unit.load(tile, column + j * unit.columns, k, true));
+  return all;
+}
+
+Vals Product::read(const Tile &left, const Tile &right, int64_t k) const {
+  Vals all = readLeft(left, k);
+  all.append(readRight(right, k));
   return all;
 }
 
@@ -77,6 +88,18 @@ Vals Product::multiplyPieces(ArrayRef<Tile> left, ArrayRef<Tile> right,
     }
   }
   return next;
+}
+
+Vals Product::scaleRows(ArrayRef<Val> sums, const Array &words,
+                        const Expr &offset) const {
+  Vals scaled;
+  for (int64_t i = 0; i < down; ++i) {
+    Fragment scales = unit.repeatColumn(words, offset + i * unit.rows);
+    for (int64_t j = 0; j < across; ++j)
+      for (auto [sum, scale] : llvm::zip_equal(matrixAt(sums, i, j), scales))
+        scaled.push_back(sum * scale);
+  }
+  return scaled;
 }
 
 void Product::store(ArrayRef<Val> sums, int64_t top, int64_t first,

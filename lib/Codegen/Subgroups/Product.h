@@ -17,10 +17,16 @@ public:
 
   /// The factors of one slice of the depth, and their product.
   Vals read(const Tile &left, const Tile &right, int64_t k) const;
+  Vals readLeft(const Tile &tile, int64_t k) const;
+  Vals readRight(const Tile &tile, int64_t k) const;
   Vals multiplySlice(ArrayRef<Val> factors, ArrayRef<Val> sums) const;
   /// Each factor is a tile, or the high and the low one of its pieces.
   Vals multiply(ArrayRef<Tile> left, ArrayRef<Tile> right, int64_t depth,
                 ArrayRef<Val> sums) const;
+
+  /// Multiplies each row by its own f32, which lie from `offset` on.
+  Vals scaleRows(ArrayRef<Val> sums, const Array &words,
+                 const Expr &offset) const;
 
   /// Writes `width` columns from `first` on, of the unit's rows from `top` on.
   void store(ArrayRef<Val> sums, int64_t top, int64_t first, int64_t width,

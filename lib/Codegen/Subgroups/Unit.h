@@ -34,6 +34,9 @@ public:
                         bool isRight) const = 0;
   /// Sums that all have this value.
   virtual Fragment filled(double value) const = 0;
+  /// Sums whose columns all are the f32 from `offset` on.
+  virtual Fragment repeatColumn(const Array &words,
+                                const Expr &offset) const = 0;
   virtual Fragment multiplyAdd(const Fragment &left, const Fragment &right,
                                Fragment sums) const = 0;
   /// Writes rows of sums, `pitch` words apart.
