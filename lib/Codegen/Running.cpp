@@ -32,10 +32,15 @@ Running::Running(Evaluator &evaluator)
     score = score->operands[1];
   if (score->kind != Node::Apply || !isa<MulOp>(score->op()))
     return;
-  // A larger factor could make a score overflow that now would not.
-  if (double factor = valueOf(score->operands[1]);
-      factor > 0x1p-20 && factor <= 1)
-    std::tie(scaling, scale) = std::pair(score, factor);
+  for (int side : {0, 1}) {
+    const Node *other = score->operands[1 - side];
+    // A large factor could make a score overflow that now would not, unless
+    // the scores are capped.
+    bool isCapped = other->kind == Node::Apply && isa<TanhOp>(other->op());
+    if (double factor = valueOf(score->operands[side]);
+        factor > 0x1p-20 && factor <= (isCapped ? 0x1p20 : 1))
+      std::tie(scaling, unscaled, scale) = std::tuple(score, other, factor);
+  }
 }
 
 void Running::prepareTerms(ArrayRef<Point> points) {
@@ -108,8 +113,7 @@ Vals Running::findTerms(ArrayRef<Point> points, bool isClean) {
                          : evaluator.indices.holds(point.guardOn(frame.column),
                                                    point.lanes());
     if (scaling)
-      evaluator.define(scaling, point,
-                       evaluator.get(scaling->operands[0], point));
+      evaluator.define(scaling, point, evaluator.get(unscaled, point));
     for (const auto &[node, combiner] : terms) {
       Val value = evaluator.get(node, point);
       if (inside.isEmitted())

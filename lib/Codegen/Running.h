@@ -83,7 +83,7 @@ private:
   SmallVector<Term> terms;
   /// A product with a positive constant that is all there is to the scores but
   /// for masks. It is left out of them, and the exponent takes it in instead.
-  const Node *scaling = nullptr;
+  const Node *scaling = nullptr, *unscaled = nullptr;
   double scale = 1;
 };
 

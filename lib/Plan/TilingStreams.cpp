@@ -238,10 +238,9 @@ static bool suitsSharedStream(const Frame &frame, const Target &target) {
 /// What stays on chip for each row: a link's sums, or the row itself.
 constexpr int64_t widestHeld = 256;
 
-bool suitsStream(const Frame &frame, const Target &target) {
+static bool hasStreamingForm(const Frame &frame, const Target &target) {
   ArrayRef<Link> chain = frame.stream.chain;
   DType dtype = widen(frame.anchors[0]->dtype);
-  bool gpu = target.isThreaded();
   auto suitsLink = [&](const Link &link) {
     return sizeOf(link.column) <= widestHeld && link.column.extent.min() > 0 &&
            widen(link.sum->dtype) == dtype;
@@ -250,10 +249,15 @@ bool suitsStream(const Frame &frame, const Target &target) {
     return bytesOf(widen(total->operands[0]->dtype)) >= 4 &&
            (total != frame.stream.peak || total->dtype == dtype);
   };
-  if (!belongsTo(dtype, Float) || frame.column.extent.min() < 1 ||
-      !llvm::all_of(chain, suitsLink) ||
-      !llvm::all_of(frame.stream.totals, suitsTotal) ||
-      ((!gpu || !chain.empty()) && sizeOf(frame.depth) > widestHeld))
+  return belongsTo(dtype, Float) && frame.column.extent.min() > 0 &&
+         llvm::all_of(chain, suitsLink) &&
+         llvm::all_of(frame.stream.totals, suitsTotal) &&
+         ((target.isThreaded() && chain.empty()) ||
+          sizeOf(frame.depth) <= widestHeld);
+}
+
+bool suitsStream(const Frame &frame, const Target &target) {
+  if (!hasStreamingForm(frame, target))
     return false;
   // No two processors share a row, so a few long rows are better left apart.
   bool hasEnoughRows =
@@ -267,17 +271,22 @@ bool suitsStream(const Frame &frame, const Target &target) {
   bool isSmallChain = frame.stream.totals.empty() &&
                       typeOf(frame.anchors[0]->tensor).getByteCount().max() <=
                           target.localBytes / 32;
-  if (!gpu)
+  if (!target.isThreaded())
     return hasEnoughRows && !isSmallChain &&
            llvm::none_of(frame.anchors, convolves) &&
-           sizeOf(frame.row) * bytesOf(dtype) * 4 >= target.vectorBytes * 3;
+           sizeOf(frame.row) * bytesOf(widen(frame.anchors[0]->dtype)) * 4 >=
+               target.vectorBytes * 3;
   return streamsOnWarpgroups(frame, target) ? hasEnoughRows
                                             : suitsSharedStream(frame, target);
 }
 
 bool canRunStream(const Frame &frame, const Target &target) {
-  return suitsStream(frame, target) &&
-         (!streamsOnWarpgroups(frame, target) || hasSupplies(frame));
+  if (!hasStreamingForm(frame, target))
+    return false;
+  return !target.isThreaded() ||
+         (streamsOnWarpgroups(frame, target)
+              ? hasSupplies(frame)
+              : !tileSharedStream(frame, target).empty());
 }
 
 } // namespace kiln

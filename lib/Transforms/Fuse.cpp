@@ -57,7 +57,8 @@ SmallVector<Operation *> deferConstants(ArrayRef<Operation *> ops) {
 class Fuser {
 public:
   Fuser(ProgramOp program, const Target &target)
-      : program(program), target(target), groups(formGroups(program)) {
+      : program(program), target(target), groups(formGroups(program)),
+        streams(findStreams(program, target)) {
     for (auto [position, group] : llvm::enumerate(groups))
       enter(position);
     Operation *next = nullptr;
@@ -66,7 +67,7 @@ public:
   }
 
   void run() {
-    for (ArrayRef<Operation *> ops : findStreams(program, target).lists) {
+    for (ArrayRef<Operation *> ops : streams.lists) {
       SmallVector<size_t> positions;
       for (Operation *op : ops)
         if (producers.contains(op->getResult(0)))
@@ -134,6 +135,13 @@ private:
     return found;
   }
 
+  /// Layouts were chosen for the Streams that were foreseen, so those stand.
+  bool isGoodStream(const Frame &frame) const {
+    return canRunStream(frame, target) &&
+           (streams.isPlain(frame.anchors[0]->op()) ||
+            suitsStream(frame, target));
+  }
+
   /// The merged group takes the last of `positions`.
   bool tryMerge(ArrayRef<size_t> positions) {
     if (!llvm::all_equal(llvm::map_range(
@@ -156,8 +164,7 @@ private:
       return false;
     std::unique_ptr<Frame> frame =
         findFrame(all.ops, resultsOf(all.roots, positions));
-    if (!frame ||
-        (frame->kind == Frame::Streaming && !canRunStream(*frame, target)) ||
+    if (!frame || (frame->kind == Frame::Streaming && !isGoodStream(*frame)) ||
         (frame->kind == Frame::Contract && !target.isThreaded() &&
          storesTransposed(*frame)) ||
         llvm::any_of(all.roots,
@@ -236,6 +243,7 @@ private:
   ProgramOp program;
   const Target &target;
   std::vector<Group> groups;
+  Streams streams;
   /// For each op, the next barrier.
   llvm::DenseMap<Operation *, Operation *> barriers;
   llvm::DenseMap<Value, size_t> producers;
