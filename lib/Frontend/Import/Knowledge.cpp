@@ -29,6 +29,30 @@ static bool holds(DType dtype, Whole low, Whole high) {
   return low >= least && high < least + count;
 }
 
+/// A factor such as 1/3 in f32 is no exact fraction. But the product may still
+/// round as that fraction's would, for every size within the bounds.
+static std::optional<Datum> roundAsFraction(const Expr &size, float factor,
+                                            bool up) {
+  constexpr int64_t mostSizes = 1 << 22, greatestDenominator = 1 << 12;
+  int64_t step = std::max<int64_t>(size.divisor(), 1);
+  if (!(factor > 0 && factor < mostSizes) || size.max() / step > mostSizes)
+    return std::nullopt;
+  for (int64_t below = 1; below <= greatestDenominator; ++below) {
+    int64_t above = std::llround(static_cast<double>(below) * factor);
+    if (static_cast<float>(above) / static_cast<float>(below) != factor)
+      continue;
+    for (int64_t n = llvm::alignTo(size.min(), step); n <= size.max();
+         n += step) {
+      float exact = static_cast<float>(n) * factor;
+      if (std::llround(up ? std::ceil(exact) : std::floor(exact)) !=
+          (Whole(n) * above + (up ? below - 1 : 0)) / below)
+        return std::nullopt;
+    }
+    return (up ? ceilDiv : floorDiv)(size * above, below);
+  }
+  return std::nullopt;
+}
+
 /// The whole number below, or above, a quotient of sizes.
 static std::optional<Datum> roundQuotient(const Datum &number, bool up) {
   const auto *formula = number.getIf<Formula>();
@@ -41,6 +65,9 @@ static std::optional<Datum> roundQuotient(const Datum &number, bool up) {
   // A factor such as 1.5 is a count of 256ths.
   bool divides = formula->op == "div";
   std::optional<Whole> whole = Datum(*b.asReal() * 256).asWhole();
+  if (formula->op == "mul" && !whole)
+    return roundAsFraction(*a.getIf<Expr>(), static_cast<float>(*b.asReal()),
+                           up);
   if ((!divides && formula->op != "mul") || !whole || *whole <= 0 ||
       *whole > 1 << 24)
     return std::nullopt;
