@@ -57,11 +57,17 @@ std::optional<int64_t> findLastIndex(Value tensor, const Sizes &sizes) {
                           }
                           return Expr(0);
                         });
+      if (isa<ScatterRowsOp>(user) && number == 1)
+        least = std::min(least.value_or(INT64_MAX),
+                         evaluate(shapeOf(user->getResult(0))[0], sizes) - 1);
       if (auto blueprint = dyn_cast<BlueprintOp>(user))
         copies.insert(blueprint.getBody()->getArgument(number));
       else if (isa<YieldOp>(user))
         copies.insert(user->getParentOp()->getResult(number));
-      else if (!isIndex && isa<ViewOp, ConvertOp, MaterializeOp>(user))
+      else if (isa<AliasOp, ConvertOp, MaterializeOp>(user) ||
+               (isa<ViewOp>(user) && !isIndex) ||
+               // So an importer lets a negative index count from the end.
+               (isa<SelectOp>(user) && number > 0))
         copies.insert(user->getResult(0));
     }
   }

@@ -20,12 +20,15 @@ constexpr double totalBudget = 1.5e10, leastBudget = 2e7, mostBudget = 4e8;
 constexpr double mostWork = 2e10;
 
 /// Operations, with each byte moved counting as several.
+double workOf(BlueprintOp blueprint, const Sizes &sizes) {
+  return static_cast<double>(evaluate(countFlops(blueprint), sizes)) +
+         20 * static_cast<double>(evaluate(countBytes(blueprint), sizes));
+}
+
 double workOf(const Plan &plan, const Sizes &sizes) {
   double work = 0;
   for (const Plan::Step &step : plan.steps)
-    work +=
-        static_cast<double>(evaluate(countFlops(step.blueprint), sizes)) +
-        20 * static_cast<double>(evaluate(countBytes(step.blueprint), sizes));
+    work += workOf(step.blueprint, sizes);
   return work;
 }
 
@@ -177,8 +180,13 @@ private:
   void explore(const Stepper &stepper, size_t step,
                SmallVector<Tensor> inputs) {
     auto [kernel, blueprint] = plan.steps[step];
+    bool takesLong =
+        !target.isThreaded() && workOf(blueprint, stepper.sizes) > 5 * mostWork;
     for (int number = 0; number < trialCount; ++number) {
       auto trial = static_cast<Trial>(number);
+      // The program's own inputs were much like these.
+      if (takesLong && (trial == Trial::Random || trial == Trial::Scattered))
+        continue;
       TrialInputs drawn{trial, countTerms(blueprint, stepper.sizes),
                         stepper.sizes, random};
       for (auto [tensor, input, argument, domain] :

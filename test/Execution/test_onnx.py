@@ -270,3 +270,19 @@ def test_a_length_that_data_decides_becomes_a_dim(compare, durations):
         first=np.int64([0]),
     )
     compare(model, {"durations": np.int64(durations)}, "--dim", "total=1..20")
+
+
+def test_generated_indices_pass_the_checks_of_a_model(kiln, target, tmp_path):
+    model = parse("""g (float[2, 3] x, int64[40] i, int64[5, 1] j, float[5, 3] u)
+        => (float[] y, float[] z) { y = Gather(x, i)\n z = ScatterND(x, j, u) }""")
+    onnx.save(model, tmp_path / "model.onnx")
+    assert "Passed" in kiln("verify", tmp_path / "model.onnx", "--target", target)
+
+
+def test_a_run_time_extent_shrinks_by_a_factor_that_f32_rounds(compare):
+    model = parse(
+        "g (float[1, N] x) => (float[] y) { t = Tile(x, thrice)\n y = Resize(t, , scales) }",
+        thrice=np.int64([1, 3]),
+        scales=np.float32([1, 1 / 3]),
+    )
+    compare(model, {"x": normal("f32", 1, 7)}, "--dim", "N=1..900")
