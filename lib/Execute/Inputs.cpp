@@ -82,7 +82,7 @@ static double drawNormal(Random &random) {
 }
 
 /// Uniform in its declared range. Without one, a float is standard normal, an
-/// index is valid, and any other integer is a digit.
+/// index is valid, a mask is 0 or 1, and any other integer is a digit.
 static Tensor drawInput(InputOp input, const Sizes &sizes, uint64_t seed) {
   Tensor tensor = makeTensor(input, sizes);
   std::optional<ArrayRef<double>> range = input.getRange();
@@ -98,7 +98,8 @@ static Tensor drawInput(InputOp input, const Sizes &sizes, uint64_t seed) {
   double low = range ? std::ceil(range->front()) : 0;
   double high =
       range ? std::floor(range->back())
-      : tensor.dtype() == DType::Bool
+      : tensor.dtype() == DType::Bool ||
+              input.getName().contains_insensitive("mask")
           ? 1
           : static_cast<double>(findLastIndex(input, sizes).value_or(9));
   fillRandomly(tensor, seed, [&](Random &random) {

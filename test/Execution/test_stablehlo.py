@@ -157,3 +157,34 @@ def test_fourier_transforms(run_module, length):
         op = f"stablehlo.fft %x, type = {kind}, length = {list(length)}"
         error = run_op(run_module, op, given, expected) - expected
         assert np.linalg.norm(error) <= 1e-6 * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("side", [3, 12])
+def test_lapack_calls_of_jax_factor_and_solve(run_module, side):
+    a, b = normal("f32", 2, side, side), normal("f32", 2, side, 4)
+    positive = a @ a.mT + np.eye(side, dtype=np.float32)
+    square, right = f"tensor<2x{side}x{side}xf32>", f"tensor<2x{side}x4xf32>"
+    order, info = f"tensor<2x{side}xi32>", "tensor<2xi32>"
+    results = run_module(
+        f"""func.func @main(%a: {square}, %p: {square}, %b: {right})
+            -> ({square}, {right}, {square}, {order}) {{
+          %l:2 = stablehlo.custom_call @lapack_spotrf_ffi(%p) {{
+            mhlo.backend_config = {{uplo = 76 : ui8}}}} : ({square}) -> ({square}, {info})
+          %x = stablehlo.custom_call @lapack_strsm_ffi(%l#0, %b) {{mhlo.backend_config = {{
+            diag = 78 : ui8, side = 76 : ui8, trans_x = 84 : ui8, uplo = 76 : ui8}}}}
+            : ({square}, {right}) -> {right}
+          %lu:3 = stablehlo.custom_call @lapack_sgetrf_ffi(%a)
+            : ({square}) -> ({square}, {order}, {info})
+          return %l#0, %x, %lu#0, %lu#1 : {square}, {right}, {square}, {order}
+        }}""",
+        arg0=a,
+        arg1=positive,
+        arg2=b,
+    )
+    factor, x, both, pivots = (results[f"result_{i}"] for i in range(4))
+    np.testing.assert_allclose(np.tril(factor), np.linalg.cholesky(positive), atol=1e-5)
+    np.testing.assert_allclose(np.tril(factor).mT @ x, b, atol=1e-5)
+    for (batch, row), pivot in np.ndenumerate(pivots - 1):
+        a[batch, [row, pivot]] = a[batch, [pivot, row]]
+    np.testing.assert_allclose((np.tril(both, -1) + np.eye(side)) @ np.triu(both), a, atol=1e-5)
+    assert abs(np.tril(both, -1)).max() <= 1

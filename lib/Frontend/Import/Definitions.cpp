@@ -27,6 +27,7 @@ static constexpr char stableHLO[] = {
 #embed "lib/Frontend/StableHLO/Elementwise.kiln" suffix(,)
 #embed "lib/Frontend/StableHLO/Movement.kiln" suffix(,)
 #embed "lib/Frontend/StableHLO/Reductions.kiln" suffix(,)
+#embed "lib/Frontend/StableHLO/Matrices.kiln" suffix(,)
     0};
 // clang-format on
 

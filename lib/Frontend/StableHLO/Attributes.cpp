@@ -117,6 +117,8 @@ std::vector<Argument> readAttributes(Builder &builder, Operation *op) {
     flatten(builder, op->getAttr("composite_attributes"), arguments);
   else
     flatten(builder, op->getAttrDictionary(), arguments);
+  if (op->hasAttr("call_target_name"))
+    flatten(builder, op->getAttr("mhlo.backend_config"), arguments);
   return arguments;
 }
 

@@ -43,6 +43,8 @@ const Function *StableHLOImporter::findDefinition(Operation *op) const {
   // JAX has its own calls for some functions on a CPU.
   if (name == "cpu_lgamma_ffi" || name == "cpu_digamma_ffi")
     name = name.split('_').second.split('_').first;
+  else if (name.starts_with("lapack_") && name.ends_with("_ffi"))
+    name = name.split('_').second.split('_').first.substr(1);
   else if (!name.consume_front("chlo.") &&
            (isComposite ||
             (!name.consume_front("stablehlo.") && name != "shape_assertion")))
