@@ -1,6 +1,7 @@
 // Each engine's tiles, chosen by counting the work that they do, padding
 // included.
 #include "ScheduleCosts.h"
+#include "kiln/Analysis/Windows.h"
 
 namespace kiln {
 
@@ -32,9 +33,15 @@ bool isReadInPlace(const Frame &frame, bool ofRows) {
     return false;
   // Weights get their layouts at compile time.
   Operation *source = factor.kind == Node::Load ? factor.op() : nullptr;
-  if (isa_and_present<ConvertOp>(source))
-    source = source->getOperand(0).getDefiningOp();
-  if (isa_and_present<WeightOp, ConstantOp>(source))
+  Operation *origin = isa_and_present<ConvertOp>(source)
+                          ? source->getOperand(0).getDefiningOp()
+                          : source;
+  if (isa_and_present<WeightOp, ConstantOp>(origin))
+    return false;
+  // The kernel that computes a factor can store it in any order.
+  if (isa_and_present<ElementwiseOp, ReductionOp>(source) &&
+      !frame.anchors[0]->op()->hasAttr(convolvesAttribute) &&
+      mod(frame.depth.extent, 8) == 0)
     return false;
   // Either it is read just once, or all the reads take less time than a launch.
   double reads = wavesOf(frame, ofRows ? 1 : 64, ofRows ? 64 : 1, 1) *

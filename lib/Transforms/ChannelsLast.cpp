@@ -2,7 +2,8 @@
 // where it lies, whatever the stride or the image's size. With lanes along the
 // pixels it must copy each window, but needs no particular number of filters.
 //
-// Each convolution takes the cheaper way, counting the transposes around it.
+// On a CPU each convolution takes the cheaper way, counting the transposes around
+// it. A GPU's matrix units always want the channels last.
 // An elementwise op or a pool that reads a channels-last image is then turned
 // too: it is rebuilt on the transposed shape, and the inverse transpose moves
 // past it. So whichever values fusion stores, they have that layout.
@@ -76,7 +77,11 @@ public:
                                   [&](Value x) { return turned.contains(x); });
       if (known.contains(result) || typeOf(result).getElementCount().min() < 1)
         continue;
-      if (follows && isa<ViewOp>(op))
+      // Some models turn their images themselves, around a norm.
+      auto transpose = dyn_cast<TransposeOp>(op);
+      if ((follows && isa<ViewOp>(op)) ||
+          (transpose && rankOf(result) > 2 && wanted.contains(result) &&
+           llvm::equal(transpose.getPerm(), toPlanes(rankOf(result)))))
         turned.insert(result);
       Value next;
       if (auto conv = dyn_cast<ConvOp>(op))
@@ -238,13 +243,41 @@ private:
            llvm::all_of(conv.getDilation(), isOne);
   }
 
+  /// Lanes that lie along the channels then read neighbouring weights.
+  static void storeFiltersLast(ConvOp conv) {
+    ViewBuilder b(conv);
+    Axes order = joinAxes(otherAxes(rankOf(conv.getW()), {0}), {0});
+    conv.getWMutable().assign(
+        b.transpose(MaterializeOp::create(b, b.transpose(conv.getW(), order)),
+                    mlir::invertPermutationVector(order)));
+  }
+
+  /// Images.cpp lays out the factors of those that are products.
+  Value layOutForMatrixUnits(ConvOp conv) {
+    if (isChannelsLast(conv.getX()))
+      storeInput(conv);
+    // A stencil keeps the layout that it is given.
+    if (mod(shapeOf(conv)[1], 4) != 0 ||
+        !(isStencil(conv) ? Origin(conv.getX()).isChannelsLast
+                          : wanted.contains(conv)))
+      return nullptr;
+    if (!isAnchor(conv))
+      storeFiltersLast(conv);
+    if (isStencil(conv))
+      storeInput(conv);
+    ViewBuilder b(conv);
+    return store(b, b.clone(*conv)->getResult(0));
+  }
+
   Value layOut(ConvOp conv) {
     ViewBuilder b(conv);
-    Value x = conv.getX(), w = conv.getW();
+    Value x = conv.getX();
     // With one pixel, both layouts are the same.
     if (conv.getTransposed() || typeOf(x).getElementCount().min() < 1 ||
         typeOf(conv).getElementCount() == shapeOf(conv)[1])
       return nullptr;
+    if (target.isThreaded())
+      return layOutForMatrixUnits(conv);
     Costs costs = estimate(conv);
     bool isProduct =
         isAnchor(conv) &&
@@ -259,10 +292,7 @@ private:
     if (costs.fast < costs.channels) {
       markRewrite(conv, fastConvolution);
     } else if (!isProduct) {
-      Axes order = joinAxes(otherAxes(rankOf(w), {0}), {0});
-      conv.getWMutable().assign(
-          b.transpose(MaterializeOp::create(b, b.transpose(w, order)),
-                      mlir::invertPermutationVector(order)));
+      storeFiltersLast(conv);
     } else if (isPadded(conv)) {
       // Windows then need no conditions.
       Shape low(rankOf(x), 0), high = low;
@@ -289,6 +319,8 @@ private:
 };
 
 } // namespace
+
+bool isChannelsLast(Value image) { return Origin(image).tensor != nullptr; }
 
 void turnChannelsLast(ProgramOp program, const Target &target,
                       function_ref<Value(ConvOp)> asProduct) {

@@ -1,4 +1,4 @@
-// The layout of images on a CPU.
+// The layout of images between layers.
 #ifndef KILN_LIB_TRANSFORMS_CHANNELSLAST_H
 #define KILN_LIB_TRANSFORMS_CHANNELSLAST_H
 
@@ -7,8 +7,11 @@
 
 namespace kiln {
 
+/// Whether `image` is a plain view of a tensor that has its channels last.
+bool isChannelsLast(Value image);
+
 /// Makes channels-last each convolution that gains by it, and the layers that
-/// follow it. Those that are products of matrices become `asProduct`, or are
+/// follow it. On a CPU, those that are products of matrices become `asProduct`, or are
 /// marked as fast convolutions.
 void turnChannelsLast(ProgramOp program, const Target &target,
                       function_ref<Value(ConvOp)> asProduct);

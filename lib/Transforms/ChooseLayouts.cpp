@@ -71,10 +71,25 @@ void layOutVectorWeights(ProgramOp program) {
   }
 }
 
+/// A cache of keys that grows is stored as an output anyway, so a product reads
+/// that, and not its parts.
+static void readFromOutput(Value factor) {
+  Value joined = behindViews(factor);
+  Operation *op = joined.getDefiningOp();
+  if (!isa_and_present<ConcatenateOp, DynamicUpdateSliceOp>(op) ||
+      llvm::none_of(op->getUsers(), llvm::IsaPred<OutputOp>))
+    return;
+  ViewBuilder b(op);
+  b.setInsertionPointAfter(op);
+  auto stored = MaterializeOp::create(b, joined);
+  joined.replaceAllUsesExcept(stored, stored);
+}
+
 void chooseLayouts(ProgramOp program, const Target &target) {
-  for (ConvOp conv : llvm::to_vector(program.getOps<ConvOp>()))
-    if (target.isThreaded() && isStencil(conv))
-      layOutDepthwise(conv);
+  if (target.isThreaded())
+    for (DotGeneralOp dot : program.getOps<DotGeneralOp>())
+      if (findMatrixRoles(dot))
+        llvm::for_each(dot->getOperands(), readFromOutput);
   llvm::DenseSet<Value> known = findStaticValues(program);
   Streams streams = findStreams(program, target);
   for (Operation *op : llvm::to_vector(program.getOps<ReductionOp>())) {

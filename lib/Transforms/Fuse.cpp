@@ -191,23 +191,26 @@ private:
     joinSibling(position);
   }
 
-  /// Joins the last earlier group that reads this one's largest input.
+  /// Joins the last earlier group that reads this one's largest input. On a GPU
+  /// a small kernel is mostly its launch, so the next largest will do as well.
   void joinSibling(size_t position) {
-    llvm::SetVector<Value> inputs = inputsOf(groups[position].ops);
-    if (inputs.empty())
-      return;
-    const std::set<size_t> &others =
-        readers[*llvm::max_element(inputs, [](Value a, Value b) {
-          return typeOf(a).getByteCount().max() <
-                 typeOf(b).getByteCount().max();
-        })];
-    auto self = others.find(position);
-    if (self == others.begin())
-      return;
-    size_t sibling = *std::prev(self);
+    auto bytesOf = [](Value x) { return typeOf(x).getByteCount().max(); };
+    SmallVector<Value> inputs(inputsOf(groups[position].ops).getArrayRef());
+    llvm::stable_sort(inputs,
+                      [&](Value a, Value b) { return bytesOf(a) > bytesOf(b); });
+    bool isSmall =
+        target.isThreaded() && !inputs.empty() && bytesOf(inputs[0]) <= 4 << 20;
     auto needed = producersOf(position);
-    if (needed.empty() || *needed.begin() <= sibling)
-      tryMerge({position, sibling});
+    for (Value input : ArrayRef(inputs).take_front(isSmall ? 2 : 1)) {
+      const std::set<size_t> &others = readers[input];
+      auto self = others.find(position);
+      if (self == others.begin())
+        continue;
+      size_t sibling = *std::prev(self);
+      if ((needed.empty() || *needed.begin() <= sibling) &&
+          tryMerge({position, sibling}))
+        return;
+    }
   }
 
   void makeBlueprint(OpBuilder &builder, size_t position,

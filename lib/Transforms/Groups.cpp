@@ -115,18 +115,34 @@ private:
     efforts[result] = std::move(effort);
   }
 
+  /// Whether `op` belongs in the epilogue of a product, so that less is stored.
+  bool narrowsProduct(Operation *op) {
+    Value result = op->getResult(0);
+    return isa<ConvertOp>(op) && isHalf(dtypeOf(result)) &&
+           llvm::any_of(efforts[result].reads, [&](Value read) {
+             return dtypeOf(read) == DType::F32 &&
+                    sizeOf(read) == sizeOf(result) &&
+                    isa_and_present<DotGeneralOp, ConvOp, MaterializeOp>(
+                        read.getDefiningOp());
+           });
+  }
+
   bool isWorthRecomputing(Operation *op, ArrayRef<Use> uses) {
     // However many layers share a mask, it is never stored at its full size.
     if (isFreeToCopy(op) ||
         (isa<BroadcastInDimOp>(op) &&
          sizeOf(op->getOperand(0)) < sizeOf(op->getResult(0))))
       return true;
-    if (uses.size() > mostUses || llvm::any_of(uses, [&](const Use &use) {
+    bool isShared = isMask(efforts[op->getResult(0)]) && uses.size() <= 1024;
+    if ((uses.size() > mostUses && !isShared) ||
+        llvm::any_of(uses, [&](const Use &use) {
           return groups[use.group].ops.size() >= mostOpsInKernel;
         }))
       return false;
     if (isa<ViewOp, InPiecesOp>(op) || op->hasAttr(decodesAttribute))
       return true;
+    if (narrowsProduct(op))
+      return false;
     double repeats = 0;
     for (const Use &use : uses) {
       if (use.isFactor)

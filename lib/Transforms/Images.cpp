@@ -1,5 +1,6 @@
 #include "Images.h"
 
+#include "ChannelsLast.h"
 #include "Pieces.h"
 #include "kiln/Analysis/Grid.h"
 #include "kiln/Analysis/Windows.h"
@@ -27,53 +28,6 @@ void storeImage(Value x) {
   for (mlir::OpOperand *use : users)
     if (!isa<OutputOp>(use->getOwner()))
       use->set(stored);
-  if (auto pool = dyn_cast<ReduceWindowOp>(producer);
-      pool &&
-      isa_and_present<ElementwiseOp, ConvOp>(pool.getX().getDefiningOp()))
-    storeImage(pool.getX());
-}
-
-/// The last value that all else follows from, of those that follow from `x` by
-/// elementwise ops alone.
-static Value findEndOfEpilogue(Value x) {
-  auto isBefore = [](Operation *a, Operation *b) {
-    return a->isBeforeInBlock(b);
-  };
-  std::set<Operation *, decltype(isBefore)> next(x.user_begin(), x.user_end());
-  while (!next.empty() && isa<ElementwiseOp>(*next.begin())) {
-    Operation *op = next.extract(next.begin()).value();
-    if (next.empty())
-      x = op->getResult(0);
-    next.insert(op->user_begin(), op->user_end());
-  }
-  return x;
-}
-
-/// Whether a kernel writes `x`, in any layout that is asked of it.
-static bool isComputed(Value x) {
-  return isa_and_present<ElementwiseOp, ReductionOp>(
-      behindViews(x).getDefiningOp());
-}
-
-static bool isChannelsLast(Value x) {
-  Index index = freshIndex("i", shapeOf(x));
-  ElementGraph graph(
-      [](Operation *op) { return isa<TransposeOp, ReshapeOp, SliceOp>(op); });
-  return graph.get(x, index)->expr.strideOf(index[1]) == 1;
-}
-
-void layOutDepthwise(ConvOp conv) {
-  Value x = conv.getX(), w = conv.getW();
-  if (!isComputed(x) || mod(shapeOf(x)[1], 4) != 0 || shapeOf(x)[1].max() < 16)
-    return;
-  if (!isChannelsLast(x))
-    storeImage(x);
-  ViewBuilder b(conv);
-  conv.getWMutable().assign(
-      storeAs(b, w, {{otherAxes(rankOf(w), {0}), {0}}, shapeOf(w)}));
-  if (Value end = findEndOfEpilogue(conv);
-      !llvm::all_of(end.getUsers(), llvm::IsaPred<OutputOp, TransposeOp>))
-    storeImage(end);
 }
 
 /// With a few channels, as in a photograph, each step of the depth would be
@@ -143,7 +97,7 @@ void layOutConvolution(ConvOp conv, const Frame &frame) {
     Value factor = operand.get();
     operand.set(splitInPieces(
         b, factor, otherAxes(rankOf(factor), {0}), channelsLast(factor),
-        behindViews(factor).getDefiningOp<MaterializeOp>()));
+        isChannelsLast(factor)));
   }
 }
 

@@ -7,13 +7,8 @@
 namespace kiln {
 
 /// Makes `x` channels-last. All its users get the new layout, so that its
-/// producer stores no other, and so do those of an image that it was pooled
-/// from.
+/// producer stores no other.
 void storeImage(Value x);
-
-/// A stencil between other layers takes their layout, with its lanes along the
-/// channels.
-void layOutDepthwise(ConvOp conv);
 
 /// `frame` is that of `conv` with the views that feed it.
 void layOutConvolution(ConvOp conv, const Frame &frame);

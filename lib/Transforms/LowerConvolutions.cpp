@@ -162,6 +162,29 @@ bool isBetterAsProduct(ConvOp conv, const Target &target) {
          belongsTo(dtypeOf(conv), Float);
 }
 
+/// Exporters often pad an image with zeros in an op of its own.
+void absorbPadding(ConvOp conv) {
+  auto pad = conv.getX().getDefiningOp<PadOp>();
+  auto isPositive = [](int64_t entry) { return entry > 0; };
+  if (!pad || conv.getTransposed() ||
+      llvm::any_of(pad.getInteriorPadding(), isPositive) ||
+      (pad.getValue() && !isSplatOf(pad.getValue(), 0)))
+    return;
+  Axes padding;
+  for (auto [axis, low, high] :
+       llvm::enumerate(pad.getEdgePaddingLow(), pad.getEdgePaddingHigh())) {
+    if (!low.isConstant() || !high.isConstant() || low.min() < 0 ||
+        high.min() < 0 || (axis < 2 && low + high != 0))
+      return;
+    if (axis >= 2)
+      padding.append({Slide::of(conv, axis - 2).low + low.constant(),
+                      Slide::of(conv, axis - 2).high + high.constant()});
+  }
+  conv.getXMutable().assign(pad.getX());
+  conv.setPadding(padding);
+  absorbPadding(conv);
+}
+
 /// The greatest in a large window is the greatest of those of its lines.
 void separate(ReduceWindowOp pool) {
   ViewBuilder b(pool);
@@ -199,12 +222,16 @@ void lowerConvolutions(ProgramOp program, const Target &target) {
     conv.replaceAllUsesWith(lowered);
     conv.erase();
   };
+  for (ConvOp conv : program.getOps<ConvOp>())
+    absorbPadding(conv);
+  removeDeadOps(program);
   for (ConvOp conv : llvm::to_vector(program.getOps<ConvOp>()))
     if (conv.getTransposed() && Phases::suits(conv) &&
         typeOf(conv).getElementCount().min() > 0 &&
         typeOf(conv.getX()).getElementCount().min() > 0)
       replace(conv, Phases(conv).run());
-  if (!target.isThreaded())
+  if (!target.isThreaded() || target.subgroupMatrices ||
+      target.cooperative.rows > 0)
     turnChannelsLast(program, target,
                      [](ConvOp conv) { return asProduct(conv, true); });
   for (ConvOp conv : llvm::to_vector(program.getOps<ConvOp>())) {

@@ -177,8 +177,13 @@ void mergeSiblings(ProgramOp program) {
     Sibling longest = *llvm::max_element(siblings, [](auto &a, auto &b) {
       return a.steps.size() < b.steps.size();
     });
-    llvm::erase_if(siblings,
-                   [&](const Sibling &s) { return !canFollow(s, longest); });
+    // One product is worth more than the steps in its epilogue.
+    if (!llvm::all_of(siblings,
+                      [&](const Sibling &s) { return canFollow(s, longest); })) {
+      longest.steps.clear();
+      for (Sibling &sibling : siblings)
+        sibling.steps.clear();
+    }
     if (siblings.size() > 1)
       merge(siblings, longest);
   }

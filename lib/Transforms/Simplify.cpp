@@ -1,5 +1,6 @@
 #include "Views.h"
 #include "kiln/Analysis/ElementGraph.h"
+#include "kiln/Analysis/Static.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
@@ -48,6 +49,10 @@ static Value findSimpler(Operation *op) {
   if (isa<ConvertOp, BitcastOp>(op) &&
       op->getOperand(0).getType() == op->getResult(0).getType())
     return op->getOperand(0);
+  if (isa<ConvertOp>(op) && belongsTo(dtypeOf(op->getResult(0)), Float) &&
+      isSplatOf(op->getOperand(0), 0) &&
+      llvm::all_of(findSplat(op->getOperand(0)).getBytes(), std::logical_not()))
+    return ViewBuilder(op).filled(op->getResult(0), 0);
   if (isa<MaximumOp>(op))
     for (int side : {0, 1})
       if (isSplatOf(op->getOperand(side), -HUGE_VAL))
