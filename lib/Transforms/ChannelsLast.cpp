@@ -2,11 +2,11 @@
 // where it lies, whatever the stride or the image's size. With lanes along the
 // pixels it must copy each window, but needs no particular number of filters.
 //
-// On a CPU each convolution takes the cheaper way, counting the transposes around
-// it. A GPU's matrix units always want the channels last.
-// An elementwise op or a pool that reads a channels-last image is then turned
-// too: it is rebuilt on the transposed shape, and the inverse transpose moves
-// past it. So whichever values fusion stores, they have that layout.
+// On a CPU each convolution takes the cheaper way, counting the transposes
+// around it. A GPU's matrix units always want the channels last. An elementwise
+// op or a pool that reads a channels-last image is then turned too: it is
+// rebuilt on the transposed shape, and the inverse transpose moves past it. So
+// whichever values fusion stores, they have that layout.
 #include "ChannelsLast.h"
 
 #include "Views.h"

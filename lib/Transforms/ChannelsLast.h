@@ -11,8 +11,8 @@ namespace kiln {
 bool isChannelsLast(Value image);
 
 /// Makes channels-last each convolution that gains by it, and the layers that
-/// follow it. On a CPU, those that are products of matrices become `asProduct`, or are
-/// marked as fast convolutions.
+/// follow it. On a CPU, those that are products of matrices become `asProduct`,
+/// or are marked as fast convolutions.
 void turnChannelsLast(ProgramOp program, const Target &target,
                       function_ref<Value(ConvOp)> asProduct);
 

@@ -196,8 +196,8 @@ private:
   void joinSibling(size_t position) {
     auto bytesOf = [](Value x) { return typeOf(x).getByteCount().max(); };
     SmallVector<Value> inputs(inputsOf(groups[position].ops).getArrayRef());
-    llvm::stable_sort(inputs,
-                      [&](Value a, Value b) { return bytesOf(a) > bytesOf(b); });
+    llvm::stable_sort(
+        inputs, [&](Value a, Value b) { return bytesOf(a) > bytesOf(b); });
     bool isSmall =
         target.isThreaded() && !inputs.empty() && bytesOf(inputs[0]) <= 4 << 20;
     auto needed = producersOf(position);

@@ -95,9 +95,8 @@ void layOutConvolution(ConvOp conv, const Frame &frame) {
     storeImage(x);
   for (mlir::OpOperand &operand : conv->getOpOperands()) {
     Value factor = operand.get();
-    operand.set(splitInPieces(
-        b, factor, otherAxes(rankOf(factor), {0}), channelsLast(factor),
-        isChannelsLast(factor)));
+    operand.set(splitInPieces(b, factor, otherAxes(rankOf(factor), {0}),
+                              channelsLast(factor), isChannelsLast(factor)));
   }
 }
 

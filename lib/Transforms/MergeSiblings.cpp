@@ -178,8 +178,9 @@ void mergeSiblings(ProgramOp program) {
       return a.steps.size() < b.steps.size();
     });
     // One product is worth more than the steps in its epilogue.
-    if (!llvm::all_of(siblings,
-                      [&](const Sibling &s) { return canFollow(s, longest); })) {
+    if (!llvm::all_of(siblings, [&](const Sibling &s) {
+          return canFollow(s, longest);
+        })) {
       longest.steps.clear();
       for (Sibling &sibling : siblings)
         sibling.steps.clear();
