@@ -48,8 +48,11 @@ Val Buffers::load(const Array &array, const Expr &offset, int lanes,
                   ArrayRef<Expr> conditions) {
   bool varies = indices.varies(offset);
   if (varies && !isContiguous(offset, lanes) &&
-      llvm::all_of(conditions, isNonNegative))
-    if (Vals block = loadBlock(array, offset, lanes); !block.empty())
+      (llvm::all_of(conditions, isNonNegative) ||
+       (e.target().maskedAccess &&
+        indices.holds(conditions, lanes).lanes() == 1)))
+    if (Vals block = loadBlock(array, offset, lanes, conditions);
+        !block.empty())
       return block[0];
   if (goesLaneByLane(offset, lanes, conditions))
     return pack(llvm::map_to_vector(llvm::seq(lanes), [&](int lane) {
@@ -87,7 +90,8 @@ static std::optional<Block> findUsableBlock(const Target &target,
   return usable ? block : std::nullopt;
 }
 
-Vals Buffers::loadBlock(const Array &array, ArrayRef<Expr> offsets, int lanes) {
+Vals Buffers::loadBlock(const Array &array, ArrayRef<Expr> offsets, int lanes,
+                        ArrayRef<Expr> conditions) {
   if (!indices.varies(offsets[0]) || isContiguous(offsets[0], lanes))
     return {};
   std::optional<Block> block =
@@ -96,7 +100,8 @@ Vals Buffers::loadBlock(const Array &array, ArrayRef<Expr> offsets, int lanes) {
     return {};
   Vals runs;
   for (int64_t run : block->runs)
-    runs.push_back(load(array, block->base + run + laneVariable(lanes), lanes));
+    runs.push_back(load(array, block->base + run + laneVariable(lanes), lanes,
+                        conditions));
   return permute(runs, block->places);
 }
 

@@ -30,8 +30,9 @@ public:
              ArrayRef<Expr> conditions = {});
 
   /// Scattered vectors, by way of whole runs and shuffles. These do nothing if
-  /// the offsets form no such block.
-  Vals loadBlock(const Array &array, ArrayRef<Expr> offsets, int lanes);
+  /// the offsets form no such block. All lanes must agree on the conditions.
+  Vals loadBlock(const Array &array, ArrayRef<Expr> offsets, int lanes,
+                 ArrayRef<Expr> conditions = {});
   bool storeBlock(const Array &array, ArrayRef<Expr> offsets, int lanes,
                   ArrayRef<Val> values);
 

@@ -53,9 +53,10 @@ Val Reducer::multiplyAdd(Val a, Val b, Val sum) {
 }
 
 Val Reducer::beats(Val a, Val b) const {
-  Val wins = node.combiner == Combiner::ArgMax ? lessThan(b, a, type)
-                                               : lessThan(a, b, type);
-  return isFloat(a.type()) ? wins | (isNaN(a) & ~isNaN(b)) : wins;
+  bool isMax = node.combiner == Combiner::ArgMax;
+  if (isFloat(a.type()))
+    return ~(isMax ? a <= b : a >= b) & ~isNaN(b);
+  return isMax ? lessThan(b, a, type) : lessThan(a, b, type);
 }
 
 Vals Reducer::add(ArrayRef<Val> running, ArrayRef<Val> operands,

@@ -25,6 +25,8 @@ constexpr int64_t scanBlock = 8;
 constexpr int64_t mostTermsOfPlainScan = 4096;
 /// Rows this short are sorted several to a workgroup.
 constexpr int64_t longestPackedRow = 1024;
+/// So few of the first entries are quicker found one by one than sorted.
+constexpr int64_t mostPicked = 8;
 /// Every thread of a GPU can afford to look at so many indices.
 constexpr int64_t mostUnsortedUpdates = 8;
 /// Against an iteration limit, a scatter's loop is unrolled up to this often.
@@ -202,6 +204,18 @@ private:
     return {b, b.padTo(sortFirst({b, x}, needed).value(), 1, shape[1])};
   }
 
+  /// The same for distinct keys, as one minimum after another.
+  Cell pickFirst(const Cell &keys, int64_t needed) {
+    Shape shape = shapeOf(keys.value());
+    SmallVector<Value> columns;
+    for (Cell rest = keys; std::ssize(columns) < needed;) {
+      Value least = ReduceMinOp::create(b, rest.value(), Axes{1});
+      columns.push_back(b.reshape(least, {shape[0], 1}));
+      rest = select(keys > Cell(b, b.repeatAlong(least, {1}, shape)), keys, -1);
+    }
+    return {b, b.padTo(ConcatenateOp::create(b, columns, 1), 1, shape[1])};
+  }
+
   Cell takeAlongRows(const Cell &x, const Cell &positions) {
     Shape shape = shapeOf(x.value());
     Cell row = iota(b, DType::I64, shape, 0);
@@ -220,8 +234,11 @@ private:
       Cell digits = keys.convert(type);
       if (done > 0)
         digits = takeAlongRows(digits, order) >> done;
-      Cell positions = sortFirst(digits << low | iota(b, type, shape, 1),
-                                 bits + low <= 64 ? needed : maxElements) &
+      digits = digits << low | iota(b, type, shape, 1);
+      int64_t first = bits + low <= 64 ? needed : maxElements;
+      Cell positions = (first <= mostPicked && 2 * first <= shape[1].max()
+                            ? pickFirst(digits, first)
+                            : sortFirst(digits, first)) &
                        llvm::maskTrailingOnes<uint64_t>(low);
       order = done > 0 ? takeAlongRows(order, positions) : positions;
     }

@@ -48,10 +48,11 @@ def test_sorts(run, dtype, shape, dims):
 
 
 @pytest.mark.parametrize(("length", "dims"), [(200, {}), (3001, {3001: "9..4000"})])
-def test_top_k_takes_the_first_of_equal_entries(run, length, dims):
+@pytest.mark.parametrize("k", [3, 9])
+def test_top_k_takes_the_first_of_equal_entries(run, length, dims, k):
     x = normal("i32", length, 7)
-    values, places = run("v, p = top_k(x, 9, axis=0); output a = v; output b = p", dims, x=x)
-    assert np.array_equal(places, np.argsort(-x, 0, kind="stable")[:9])
+    values, places = run(f"v, p = top_k(x, {k}, axis=0); output a = v; output b = p", dims, x=x)
+    assert np.array_equal(places, np.argsort(-x, 0, kind="stable")[:k])
     assert np.array_equal(values, np.take_along_axis(x, places, 0))
 
 
