@@ -396,13 +396,10 @@ Val Evaluator::loadWords(const Node *load, const Point &point,
 }
 
 void Evaluator::bypassCaches() {
-  // A smaller result may well be in the last cache when it is read.
-  constexpr int64_t least = 24 << 20;
-  for (const Store &store : frame.stores) {
-    Expr bytes = typeOf(store.tensor).getByteCount();
+  for (const Store &store : frame.stores)
     arrays[bufferOf(store)].bypass =
-        !e.target().isThreaded() && bytes.min() >= least;
-  }
+        typeOf(store.tensor).getElementCount() ==
+        frame.batch.extent * frame.row.extent * frame.column.extent;
 }
 
 void Evaluator::prefetch(const Node *node, const Point &point) {

@@ -4,10 +4,48 @@
 
 namespace kiln {
 
+/// The size of the largest result, if a CPU writes it in whole cache lines.
+static Expr countBytesInLines(const Frame &frame, const Schedule &schedule,
+                              const Target &target) {
+  const Expr &length = frame.column.extent;
+  // A tile's rows are whole lines only if its vectors are.
+  if (target.isThreaded() || schedule.rowsAreFast ||
+      (!schedule.reduces && schedule.row.unroll > 1 &&
+       target.vectorBytes < 64) ||
+      (mod(length, schedule.column.lanes) != 0 && length.max() < 1024))
+    return 0;
+  int bytes = 0;
+  for (const Store &store : frame.stores)
+    if (frame.storesEachColumn(store))
+      bytes = std::max(bytes, bytesOf(dtypeOf(store.tensor)));
+  return frame.batch.extent * frame.row.extent * length * bytes;
+}
+
+static Launch emitMapOrReduce(Evaluator &evaluator, const Schedule &schedule) {
+  // A smaller result may well be in the last cache when it is read.
+  constexpr int64_t leastToBypass = 24 << 20;
+  const Frame &frame = evaluator.frame;
+  Launch launch;
+  auto emit = [&](bool bypasses) {
+    if (bypasses)
+      evaluator.bypassCaches();
+    launch =
+        (frame.kind == Frame::Map ? emitMap : emitReduce)(evaluator, schedule);
+    return Vals();
+  };
+  Expr bytes = countBytesInLines(frame, schedule, evaluator.e.target());
+  if (bytes.max() < leastToBypass || bytes.min() >= leastToBypass)
+    emit(bytes.min() >= leastToBypass);
+  else
+    evaluator.e.ifElse(
+        evaluator.indices.emit(bytes) < leastToBypass,
+        [&] { return emit(false); }, [&] { return emit(true); });
+  return launch;
+}
+
 static Launch emitBody(Evaluator &evaluator, const Schedule &schedule) {
   if (!schedule.tiling)
-    return (evaluator.frame.kind == Frame::Map ? emitMap : emitReduce)(
-        evaluator, schedule);
+    return emitMapOrReduce(evaluator, schedule);
   if (const Frame &frame = evaluator.frame; frame.kind == Frame::Streaming)
     return (!evaluator.e.target().isThreaded() ? emitRegisterStream
             : !schedule.usesWarpgroups()       ? emitSharedStream

@@ -24,6 +24,45 @@ static void forEachRound(Indices &indices, const Walk &walk, bool movesBack,
   });
 }
 
+/// The large loads that jump about in a way that a CPU cannot foresee: those of
+/// a transposed tile, and short runs that lie far apart.
+static SmallVector<const Node *> findJumpingLoads(const Frame &frame,
+                                                  const Schedule &schedule,
+                                                  const Target &target) {
+  auto jumps = [&](const Node *node) {
+    if (node->kind != Node::Load || !node->indices.empty() ||
+        typeOf(node->tensor).getByteCount().max() <= 8 * target.localBytes)
+      return false;
+    auto bytesAlong = [&](const Axis &axis) {
+      return (node->expr.substitute(axis.variable, 1) -
+              node->expr.substitute(axis.variable, 0))
+                 .max() *
+             bytesOf(node->dtype);
+    };
+    int64_t down = bytesAlong(frame.row), across = bytesAlong(frame.column);
+    return schedule.row.unroll > 1
+               ? down == bytesOf(node->dtype) && across >= 256
+               : down >= 1024 && across > 0 &&
+                     across * frame.column.extent.max() <= 512;
+  };
+  if (target.isThreaded())
+    return {};
+  return llvm::filter_to_vector(collectNodes(frame.storedNodes()), jumps);
+}
+
+/// Asks for what `load` will read in these columns a few rounds after `row`.
+static void prefetch(Evaluator &evaluator, const Node *load, const Point &row,
+                     int unroll, ArrayRef<Position> columns) {
+  const Frame &frame = evaluator.frame;
+  Expr later = *row.valueOf(frame.row.variable) + std::max(3 * unroll, 8);
+  for (const Position &column : columns)
+    for (int lane = 0; lane < (unroll > 1 ? row.lanes() : 1); ++lane)
+      evaluator.prefetch(
+          load, row.with(frame.row, {later})
+                    .with(frame.column, {column.value.substitute(
+                                            laneVariable(row.lanes()), lane)}));
+}
+
 /// A workgroup loads a tile along its rows into shared memory, and computes and
 /// stores it along its columns.
 static Launch emitStagedMap(Evaluator &evaluator, const Schedule &schedule) {
@@ -87,11 +126,9 @@ Launch emitMap(Evaluator &evaluator, const Schedule &schedule) {
   Indices &indices = evaluator.indices;
   Launch launch;
   Share share = shareOut(evaluator, schedule, launch);
-  // A tile's rows are whole lines only if its vectors are.
-  if (schedule.row.unroll == 1 || evaluator.e.target().vectorBytes >= 64)
-    evaluator.bypassCaches();
   bool movesBack =
       schedule.row.unroll > 1 && !evaluator.e.target().isThreaded();
+  auto jumping = findJumpingLoads(frame, schedule, evaluator.e.target());
   evaluator.hoist(frame.storedNodes(), share.origin);
   forEachRound(
       indices, share.rows, movesBack, [&](ArrayRef<Position> positions) {
@@ -100,6 +137,9 @@ Launch emitMap(Evaluator &evaluator, const Schedule &schedule) {
           evaluator.hoist(frame.storedNodes(), row);
         forEachRound(
             indices, share.columns, movesBack, [&](ArrayRef<Position> columns) {
+              for (const Node *load : jumping)
+                prefetch(evaluator, load, rows[0], schedule.row.unroll,
+                         columns);
               evaluator.store(frame.stores, cross(rows, frame.column, columns));
             });
       });

@@ -36,8 +36,6 @@ public:
       (frame.storesEachColumn(store) ? wideStores : rowStores).push_back(store);
     if (schedule.cachesRow)
       chooseCached();
-    if (!schedule.rowsAreFast)
-      evaluator.bypassCaches();
   }
 
   void run() {
@@ -147,13 +145,22 @@ private:
   /// A CPU's first sweep would wait for memory, and its others leave memory
   /// idle. So the second asks for as much of each tensor as the first has read,
   /// in the order of its addresses, and the last but one for the lines that the
-  /// last will write.
+  /// last will write. A lone sweep down the columns does its own asking.
   void prefetch(size_t sweep, ArrayRef<Point> points, ArrayRef<Point> rows) {
     const Target &target = e.target();
     const Expr &length = frame.column.extent;
+    Expr area = frame.row.extent * length;
+    auto isWhole = [&](Value tensor) {
+      return isNonNegative(typeOf(tensor).getElementCount() -
+                           frame.batch.extent * area) &&
+             typeOf(tensor).getElementCount().max() <
+                 (frame.batch.extent * area).max() / 8 * 9;
+    };
+    size_t asker =
+        schedule.rowsAreFast && sweeps.size() == 1 && wideStores.empty() ? 0
+                                                                         : 1;
     auto isWanted = [&](Value tensor) {
-      return !target.isThreaded() &&
-             typeOf(tensor).getElementCount() == frame.row.extent * length &&
+      return !target.isThreaded() && isWhole(tensor) &&
              typeOf(tensor).getByteCount().max() > 4 * target.localBytes;
     };
     auto placeOn = [&](const Axis &axis, const Point &point) {
@@ -173,11 +180,13 @@ private:
                           ? top * length + column * together + row - top
                           : row * length + column;
       for (const Node *node : collectNodes(rootsOf(0)))
-        if (sweep == 1 && node->kind == Node::Load && isWanted(node->tensor))
+        if (sweep == asker && node->kind == Node::Load &&
+            isWanted(node->tensor))
           if (auto stride = node->expr.strideOf(frame.column.variable);
               stride && stride->max() * length.max() <= target.localBytes / 4)
             fetch(Evaluator::bufferOf(*node), node->tensor,
-                  progress + max(*stride, together) * length);
+                  placeOn(frame.batch, point) * area + progress +
+                      max(*stride, together) * length);
       for (const Store &store : wideStores)
         if (int buffer = evaluator.bufferOf(store);
             sweep + 1 == sweeps.size() && isWanted(store.tensor) &&

@@ -62,6 +62,7 @@ public:
           ceilDiv(columns.length, tiling.columns), [&](const Expr &panel) {
             if (tiling.stagesColumns)
               stagePanel(panel);
+            due = findDue(panel, number, blocks);
             indices.forEach(
                 ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
                   e.ifThen(indices.emit(blocks - number) == 1,
@@ -275,8 +276,32 @@ private:
     return sums;
   }
 
-  /// Asks for one step of the next panel.
-  void prefetchStep(const Expr &panel, const Expr &k) {
+  /// The first step and the first column of the panel that is worth fetching
+  /// while this one is multiplied.
+  std::pair<Expr, Expr> findDue(const Expr &panel, const Expr &number,
+                                const Expr &blocks) {
+    Expr first = columns.begin + panel * tiling.columns;
+    // A shallow block reads long rows, and it is later rows that are due.
+    if (isOneBlock || tiling.blockDepth <= 32)
+      return {depth.begin + !isOneBlock * 2 * tiling.blockDepth,
+              first + isOneBlock * tiling.columns};
+    // The last panel is followed by the next block of the depth, or else by the
+    // next workgroup's first.
+    Expr panels = ceilDiv(columns.length, tiling.columns);
+    Val isLast = indices.emit(panels - panel) == 1,
+        goesDeeper = isLast & (indices.emit(blocks - number) > 1);
+    Val block = select(goesDeeper, indices.emit(number + 1),
+                       select(isLast, 0, indices.emit(number)));
+    Val next = select(goesDeeper, 0, indices.emit(panel + 1));
+    return {indices.name(block, blocks) * tiling.blockDepth,
+            columns.begin +
+                indices.name(next, tiling.blockColumns / tiling.columns + 1) *
+                    tiling.columns};
+  }
+
+  /// Asks for step `k` of that panel. A line that it shares with the one before
+  /// has come already.
+  void prefetchStep(const Expr &k) {
     const Node *factor = &bulkOf(*frame.columnFactor);
     if (factor->kind != Node::Load ||
         typeOf(factor->tensor).getByteCount().max() <=
@@ -284,27 +309,20 @@ private:
         classifyAccess(frame, factor->expr, frame.column, lanes).pattern !=
             Access::Contiguous)
       return;
-    // A shallow block reads long rows, and it is later rows that are due.
-    bool isShallow = tiling.blockDepth <= 16 && !isOneBlock;
-    Point at = origin.with(
-        frame.depth,
-        {depth.begin + k + isShallow * 2 * tiling.blockDepth, true});
-    Expr first = columns.begin + (panel + !isShallow) * tiling.columns;
-    for (int64_t column = 0; column < tiling.columns;
-         column += 64 / bytesOf(factor->dtype))
-      evaluator.prefetch(factor, at.with(frame.column, {first + column}));
+    Point at = origin.with(frame.depth, {due.first + k, true});
+    for (int64_t column = tiling.columns - 1; column >= 0;
+         column -= 64 / bytesOf(factor->dtype))
+      evaluator.prefetch(factor, at.with(frame.column, {due.second + column}));
   }
 
   /// The tiles of one panel share out the prefetching of the next.
-  void prefetch(const Expr &tile, const Expr &panel, const Expr &round,
-                int unroll) {
+  void prefetch(const Expr &tile, const Expr &round, int unroll) {
     int64_t tiles = tiling.blockRows / tiling.rows,
             each = (unroll + tiles - 1) / tiles,
             rounds = tiling.blockDepth / unroll;
     for (int64_t step = 0; step < each; ++step) {
       Expr k = (tile * rounds + round) * each + step;
-      prefetchStep(panel,
-                   tiles * each > unroll ? min(k, tiling.blockDepth - 1) : k);
+      prefetchStep(tiles * each > unroll ? min(k, tiling.blockDepth - 1) : k);
     }
   }
 
@@ -344,7 +362,7 @@ private:
       int64_t share = llvm::divideCeilSigned(tiling.blockDepth * tiling.rows,
                                              tiling.blockRows);
       indices.forEach(share, [&](const Expr &step) {
-        prefetchStep(panel, min(tile * share + step, tiling.blockDepth - 1));
+        prefetchStep(min(tile * share + step, tiling.blockDepth - 1));
       });
       return pairs->multiply(tile, depth.length);
     }
@@ -354,7 +372,7 @@ private:
         Vals(size_t(tiling.rows) * vectors, splat(e.zero(type), lanes)),
         [&](ArrayRef<Position> steps, ArrayRef<Val> carried) {
           if (steps.size() == 4)
-            prefetch(tile, panel, floorDiv(steps[0].value - depth.begin, 4), 4);
+            prefetch(tile, floorDiv(steps[0].value - depth.begin, 4), 4);
           Vals sums(carried);
           for (const Position &k : steps)
             sums = addProducts(tile, panel, k, sums);
@@ -429,6 +447,7 @@ private:
   std::optional<Pairs> pairs;
   Array rowStage{}, panelStage{}, partial{};
   Point origin;
+  std::pair<Expr, Expr> due;
   Walk rows{}, columns{}, depth{};
 };
 

@@ -133,8 +133,10 @@ double costOf(const Frame &frame, const Axis &along, int lanes,
   forEachAccess(frame, [&](const Expr &offset, Value, bool isStore) {
     // What a Reduce does once a row hardly counts.
     if (frame.kind == Frame::Map || offset.uses(frame.column.variable))
-      cost += costOfAccess(frame, offset, isStore, along, lanes, across, unroll,
-                           target);
+      cost +=
+          costOfAccess(frame, offset, isStore, along, lanes, across, unroll,
+                       target) /
+          (target.isThreaded() || offset.uses(across.variable) ? 1 : unroll);
   });
   int64_t size = sizeOf(along);
   return cost * static_cast<double>(divideUp(size, lanes)) /

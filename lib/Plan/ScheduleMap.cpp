@@ -9,6 +9,7 @@
 //    all of it.
 // 4. On a GPU, a workgroup transposes a tile in shared memory, which needs no
 //    alignment.
+// 5. On a CPU, a thread takes several rows of short sums, which share loads.
 //
 // In a stencil the column is the last axis, and a thread takes neighbours along
 // the one before it.
@@ -74,6 +75,7 @@ private:
       consider({{}, axesFrom(0, first), axesFrom(first, rank)}, 1);
     considerTiles();
     considerShortRow();
+    considerSharing();
   }
 
   int64_t countStencilTerms() const {
@@ -249,11 +251,28 @@ private:
   }
 
   void considerShortRow() {
-    if (rank < 2 || !shape.back().isConstant() || shape.back().max() > 4)
+    int64_t last = rank - 1;
+    while (last > 0 && shape[last] == 1)
+      --last;
+    if (last < 1 || !shape[last].isConstant() ||
+        shape[last].max() > (target.isThreaded() ? 4 : std::max(lanes - 1, 4)))
       return;
-    for (int64_t first : {int64_t{0}, rank - 2})
-      consider({axesFrom(0, first), {rank - 1}, axesFrom(first, rank - 1)},
-               static_cast<int>(std::max<int64_t>(shape.back().max(), 1)));
+    for (int64_t first : {int64_t{0}, last - 1})
+      consider(
+          {axesFrom(0, first), axesFrom(last, rank), axesFrom(first, last)},
+          static_cast<int>(std::max<int64_t>(shape[last].max(), 1)));
+  }
+
+  void considerSharing() {
+    if (target.isThreaded() ||
+        llvm::none_of(collectNodes(flat.storedNodes()), [](const Node *node) {
+          return node->kind == Node::Reduce;
+        }))
+      return;
+    for (int64_t axis = std::max<int64_t>(rank - 4, 0); axis < rank - 1; ++axis)
+      if (shape[axis].min() >= 4)
+        consider({axesFrom(0, axis), {axis}, axesFrom(axis + 1, rank)},
+                 shape[axis].min() >= 32 ? 8 : 4);
   }
 
   /// A thread takes about `held` elements.
@@ -306,9 +325,14 @@ private:
     int64_t columns = row.unroll > 4 ? 256 : elements;
     column.span =
         roundUp(std::min(columns, sizeOf(frame.column)), column.step());
-    row.span =
-        roundUp(std::min(divideUp(elements, column.span), sizeOf(frame.row)),
-                row.step());
+    int64_t rows = divideUp(elements, column.span);
+    // A square block reads long runs as well as writing them.
+    if (row.unroll > 4)
+      rows =
+          std::max(rows, std::min<int64_t>(sizeOf(flat.column) / column.span /
+                                               target.processors / 2,
+                                           256));
+    row.span = roundUp(std::min(rows, sizeOf(frame.row)), row.step());
   }
 
   BlueprintOp blueprint;

@@ -166,6 +166,12 @@ static void spreadOverCores(const Frame &frame, const Target &target,
   } else {
     row.unroll = static_cast<int>(
         std::min<int64_t>(findSharingRows(frame), sizeOf(frame.row)));
+    // Dot products with a few vectors need enough sums to hide their latency.
+    if (int kindred = findKindredRows(frame);
+        kindred > 1 && frame.anchors.size() == 1 &&
+        frame.anchors[0]->operands.size() == 2 && !sweepsTwice(frame))
+      row.unroll =
+          static_cast<int>(std::min(roundUp(8, kindred), sizeOf(frame.row)));
     column.resident =
         frame.column.extent.isConstant() && vectors * row.unroll <= registers;
     column.unroll = column.resident ? static_cast<int>(vectors)

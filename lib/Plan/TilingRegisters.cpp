@@ -80,10 +80,10 @@ static Tiling chooseTile(int64_t m, int64_t n, int bytes, int mostRows,
     int most =
         std::min((target.vectorRegisters - vectors - 1) / vectors, mostRows);
     for (int rows = 1; rows <= most; ++rows) {
-      // Cycles for one step: two products or two loads each, or their latency.
+      // Cycles for one step: its products, its loads, or their latency.
       double products = rows * vectors, loads = rows + vectors;
       double cycles =
-          std::max({products / 2, loads / 2, 4.0}) + (loads + vectors) / 16;
+          std::max({products / 2, loads * 0.7, 4.0}) + (loads + vectors) / 16;
       double cost =
           cycles * static_cast<double>(divideUp(m, rows)) *
           static_cast<double>(divideUp(n, int64_t{vectors} * tiling.lanes));
@@ -155,8 +155,13 @@ Tiling tileForRegisters(const Frame &frame, const Target &target) {
 
   // With little reuse, memory is best read a few long rows at a time.
   bool streams = !tiling.stagesColumns && !isCompact;
+  // Short rows then pass through the nearest cache, for all panels in turn.
+  bool passes = !tiling.stagesColumns && !isReused && run == 0 &&
+                stride > int64_t{tiling.columns} * bytes &&
+                stride * k > target.localBytes / 4;
   tiling.blockDepth =
       streams   ? std::max(tiling.stagesRows ? tiling.lanes : 1, 8)
+      : passes  ? 32
       : run > 0 ? run * evenPart(k / run, deepest / run, 1)
                 : evenPart(k, deepest, std::max(tiling.lanes, 4));
   // Columns that all stay in the cache leave a few whole rows to each block.

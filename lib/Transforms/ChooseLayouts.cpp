@@ -3,6 +3,7 @@
 // algebra finds the new strides. The copy fuses into the factor's producer, or
 // is made at compile time if the factor is a weight.
 #include "Images.h"
+#include "NarrowProducts.h"
 #include "Panels.h"
 #include "Pieces.h"
 #include "Streams.h"
@@ -38,9 +39,13 @@ static void layOutForMatrixUnits(DotGeneralOp dot, const Frame &frame, int side,
 
 static void layOutForRegisters(Operation *op, const Frame &frame,
                                const Target &target, bool isKnown) {
+  auto dot = dyn_cast<DotGeneralOp>(op);
+  // Weights that are packed in panels fill the vectors whatever the rows.
+  if (dot && !(isKnown && frame.column.extent.max() > 4) &&
+      takeAsVectors(dot, frame))
+    return;
   std::array<Axes, 3> groups{Axes(), {0}, {1, 2, 3}};
-  if (auto dot = dyn_cast<DotGeneralOp>(op);
-      dot && (isKnown || dot->hasAttr(convolvesAttribute)))
+  if (dot && (isKnown || dot->hasAttr(convolvesAttribute)))
     groups = groupAxesOf(dot, 1);
   else if (!isFastConvolution(op))
     return;

@@ -3,6 +3,7 @@
 // the parts in a fixed order.
 #include "Split.h"
 #include "Streams.h"
+#include "kiln/Analysis/Access.h"
 #include "kiln/Analysis/Windows.h"
 #include "kiln/Plan/Schedule.h"
 #include "kiln/Transforms/Passes.h"
@@ -24,6 +25,21 @@ static bool feedsReduce(Value value, int steps) {
     return steps > 0 && isa<ElementwiseOp, ReshapeOp>(user) &&
            feedsReduce(user->getResult(0), steps - 1);
   });
+}
+
+/// A CPU that goes down narrow strips of a long, wide tensor reads memory out
+/// of order. This is how many rows it should take at a time; 0 for any number.
+static double findBand(const Frame &frame, const Target &target) {
+  int64_t pitch = 0;
+  forEachAccess(frame, [&](const Expr &offset, Value tensor, bool) {
+    pitch = std::max(pitch,
+                     offset.strideOf(frame.column.variable).value_or(0).max() *
+                         bytesOf(dtypeOf(tensor)));
+  });
+  return pitch > 256 && frame.column.extent.max() * 256 > target.localBytes
+             ? std::max<double>(
+                   static_cast<double>(target.localBytes / 8 / pitch), 16)
+             : 0;
 }
 
 std::pair<int64_t, int64_t> countParts(const Frame &frame,
@@ -64,8 +80,12 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
       schedule.row.span, gpu && schedule.rowsAreFast ? 32 : 1));
   double groups = std::ceil(sizeOf(frame.row) / span);
   double work = sizeOf(frame.column) * std::min(sizeOf(frame.row), span);
-  parts = std::min((gpu ? 8 : 2) * target.processors / groups,
-                   work / (gpu ? 16384 : 32768));
+  if (double band = gpu || !schedule.rowsAreFast ? 0 : findBand(frame, target))
+    return {static_cast<int64_t>(sizeOf(frame.column) / band), 4};
+  parts = work / (gpu ? 16384 : 32768);
+  // Short parts keep a CPU's cores busy at any size in the bounds.
+  if (gpu || frame.column.extent.isConstant())
+    parts = std::min(parts, (gpu ? 8 : 2) * target.processors / groups);
   parts = std::min(parts, sizeOf(frame.column) / 64);
   return {groups * 2 > target.processors * (!gpu                   ? 1
                                             : schedule.rowsAreFast ? 4
@@ -77,7 +97,8 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
 }
 
 int64_t chooseLength(const Expr &extent, int64_t parts, int64_t unit) {
-  for (int64_t count = parts; count > std::max<int64_t>(parts / 2, 1); --count)
+  for (int64_t count = parts;
+       count > std::max<int64_t>({parts / 2, parts - 2048, 1}); --count)
     if (mod(extent, count * unit) == 0)
       return extent.max() / count;
   return ceilDiv(extent.max(), parts * unit).constant() * unit;
@@ -127,11 +148,12 @@ std::array<Axes, 3> groupAround(size_t rank, ArrayRef<int64_t> axes) {
   return groups;
 }
 
+/// Likewise.
 static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
-                           ArrayRef<int64_t> axes, int64_t length) {
+                           ArrayRef<int64_t> axes, int64_t length, bool pads) {
   Value x = b.convert(op->getOperand(0), widen(dtypeOf(op->getOperand(0))));
-  x = splitAxis(b, b.flatten(x, groupAround(rankOf(x), axes)), 1, length,
-                identityOf(op.getCombinerKind(), dtypeOf(x)));
+  x = b.flatten(x, groupAround(rankOf(x), axes));
+  Expr extent = shapeOf(x)[1], whole = extent - mod(extent, length);
   auto reduce = [&](mlir::OperationName name, Value terms,
                     int64_t axis) -> Value {
     mlir::OperationState state(
@@ -140,10 +162,26 @@ static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
         {{"axes", b.getDenseI64ArrayAttr(axis)}});
     return b.OpBuilder::create(state)->getResult(0);
   };
-  Value parts = reduce(op->getName(), x, 2);
-  return op.getCombinerKind() == Combiner::Sum
-             ? ReduceSumOp::create(b, parts, Axes{1}).getResult()
-             : reduce(op->getName(), parts, 1);
+  auto reduceParts = [&](Value terms, int64_t each) {
+    return reduce(op->getName(),
+                  splitAxis(b, terms, 1, each,
+                            identityOf(op.getCombinerKind(), dtypeOf(x))),
+                  2);
+  };
+  auto combine = [&](Value parts, bool keepsAxis) {
+    Value all = op.getCombinerKind() == Combiner::Sum
+                    ? ReduceSumOp::create(b, parts, Axes{1}).getResult()
+                    : reduce(op->getName(), parts, 1);
+    return keepsAxis ? b.reshape(all, {shapeOf(x)[0], 1, shapeOf(x)[2]}) : all;
+  };
+  Value parts = reduceParts(pads ? x : b.cutTo(x, 1, whole), length);
+  if (!pads && whole != extent) {
+    Value rest = SliceOp::create(b, x, Shape{0, whole, 0}, shapeOf(x), Axes());
+    rest = reduceParts(rest, (extent - whole).constant());
+    parts = ConcatenateOp::create(
+        b, mlir::ValueRange{combine(parts, true), rest}, 1);
+  }
+  return combine(parts, false);
 }
 
 /// The first of the best parts has the first of the best terms.
@@ -179,7 +217,7 @@ void splitReductions(ProgramOp program, const Target &target) {
     if (parts < 2)
       continue;
     int64_t length = chooseLength(extent, parts, unit);
-    // A CPU would have to copy a padded factor.
+    // A CPU would have to copy a padded factor, or to mask each load.
     bool pads = !extent.isConstant() || target.isThreaded();
     // The short part is then far shorter than the others.
     if (dot && !pads && mod(extent, length) != 0)
@@ -192,7 +230,7 @@ void splitReductions(ProgramOp program, const Target &target) {
       split = splitPosition<ArgMinOp, ReduceMinOp>(b, least, length);
     else
       split = dot ? splitProduct(b, dot, length, pads)
-                  : splitOverAxes(b, op, axes, length);
+                  : splitOverAxes(b, op, axes, length, pads);
     result.replaceAllUsesWith(
         b.reshape(b.convert(split, dtypeOf(result)), shapeOf(result)));
     op->erase();

@@ -34,6 +34,14 @@ def test_layouts(run, dtype, left, right):
     check_product(run(f"output y = dot_general(a, b, {left}, {right})", **stored), a, b)
 
 
+@pytest.mark.parametrize(("m", "n"), [(50, 3), (2, 41), (4, 4)])
+@pytest.mark.parametrize("right", [0, 1])
+def test_a_few_vectors(run, m, n, right):
+    a, b = normal("f32", 2, m, 109), normal("f32", 2, 109, n, seed=1)
+    stored = (b.swapaxes(1, 2) if right else b).copy()
+    check_product(run(f"output y = dot_general(a, b, 2, {1 + right}, 0, 0)", a=a, b=stored), a, b)
+
+
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_more_blocks_than_processors(run, dtype):
     a, b = normal(dtype, 4200, 72), normal(dtype, 72, 2304, seed=1)

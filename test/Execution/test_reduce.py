@@ -88,3 +88,14 @@ def test_the_first_extreme_of_a_few_very_long_rows(run, op):
     x[2] = -np.inf * sign
     x[3, -1] = 9 * sign
     assert run(f"output y = {op}(x, axis=1)", x=x).tolist() == [77777, 123456, 0, 300000]
+
+
+@pytest.mark.parametrize("shape", [(1, 100003, 3), (2, 4099, 130)])
+@pytest.mark.parametrize("dims", [{}, {100003: "1..9000000", 4099: "0..70000"}])
+def test_parts_with_a_remainder(run, shape, dims):
+    x = normal("i32", *shape)
+    x[:, -1] += 1000
+    text = "output s = reduce_sum(x, [1]); output m = reduce_max(x, [1])"
+    s, m = run(text, {size: dims[size] for size in dims if size in shape}, x=x)
+    assert np.array_equal(s, x.sum(1))
+    assert np.array_equal(m, x.max(1))

@@ -15,6 +15,7 @@
 #include "llvm/Transforms/Scalar/LowerExpectIntrinsic.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
+#include <bit>
 #include <mutex>
 
 namespace kiln {
@@ -52,9 +53,10 @@ LLVMBackEnd::LLVMBackEnd(const Target::Processor &processor) {
       triple, processor.cpu, processor.features, options, llvm::Reloc::PIC_));
 }
 
-/// LLVM 22 turns a masked store of one known lane into a scalar store itself,
-/// but with AVX-512 it then forgets a truncation, and writes too many bytes.
-static void unmaskLoneLanes(llvm::Function &function) {
+/// Turns a masked store of known, neighbouring lanes into plain ones. Before
+/// AVX-512 it is very slow. With AVX-512, LLVM 22 does this itself for one
+/// lane, but then forgets a truncation, and writes too many bytes.
+static void unmaskStores(llvm::Function &function, bool hasFastMasks) {
   for (llvm::Instruction &instruction :
        llvm::make_early_inc_range(llvm::instructions(function))) {
     auto *store = dyn_cast<llvm::IntrinsicInst>(&instruction);
@@ -64,16 +66,25 @@ static void unmaskLoneLanes(llvm::Function &function) {
     if (!mask)
       continue;
     auto lanes = llvm::filter_to_vector(
-        llvm::seq(mask->getNumOperands()),
-        [&](unsigned lane) { return mask->getOperand(lane)->isOneValue(); });
-    if (lanes.size() != 1)
+        llvm::seq(static_cast<int>(mask->getNumOperands())),
+        [&](int lane) { return mask->getOperand(lane)->isOneValue(); });
+    if (lanes.empty() || (hasFastMasks && lanes.size() > 1) ||
+        lanes.back() - lanes.front() >= std::ssize(lanes))
       continue;
     llvm::IRBuilder<> b(store);
-    llvm::Value *element =
-        b.CreateExtractElement(store->getArgOperand(0), lanes[0]);
-    b.CreateStore(element,
-                  b.CreateConstGEP1_64(element->getType(),
-                                       store->getArgOperand(1), lanes[0]));
+    llvm::Value *all = store->getArgOperand(0);
+    for (ArrayRef<int> rest = lanes; !rest.empty();) {
+      ArrayRef<int> part = rest.take_front(std::bit_floor(rest.size()));
+      rest = rest.drop_front(part.size());
+      llvm::Value *value = part.size() == 1
+                               ? b.CreateExtractElement(all, part[0])
+                               : b.CreateShuffleVector(all, part);
+      b.CreateAlignedStore(value,
+                           b.CreateConstGEP1_64(all->getType()->getScalarType(),
+                                                store->getArgOperand(1),
+                                                part[0]),
+                           llvm::Align(1));
+    }
     store->eraseFromParent();
   }
 }
@@ -113,7 +124,8 @@ void LLVMBackEnd::optimize(llvm::Module &module) const {
   passes.addPass(
       llvm::createModuleToFunctionPassAdaptor(std::move(functionPasses)));
   passes.run(module, moduleAnalyses);
-  llvm::for_each(module, unmaskLoneLanes);
+  for (llvm::Function &function : module)
+    unmaskStores(function, machine->getTargetCPU() == "x86-64-v4");
 }
 
 std::string LLVMBackEnd::emit(llvm::Module &module,

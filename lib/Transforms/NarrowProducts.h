@@ -1,0 +1,16 @@
+// Products that are too narrow to fill a CPU's vectors.
+#ifndef KILN_LIB_TRANSFORMS_NARROWPRODUCTS_H
+#define KILN_LIB_TRANSFORMS_NARROWPRODUCTS_H
+
+#include "Views.h"
+#include "kiln/Analysis/Frame.h"
+
+namespace kiln {
+
+/// If one factor has only a few rows or columns, and the other lies along the
+/// depth, makes `dot` a batch of dot products, whose lanes lie along the depth.
+bool takeAsVectors(DotGeneralOp dot, const Frame &frame);
+
+} // namespace kiln
+
+#endif // KILN_LIB_TRANSFORMS_NARROWPRODUCTS_H
