@@ -79,6 +79,8 @@ private:
   llvm::StringMap<const Function *> functions;
   int depth = 0;
   int64_t iterations = 0;
+  /// The product of the lengths of the loops that are running.
+  uint64_t nestTurns = 1;
 };
 
 } // namespace kiln

@@ -8,6 +8,7 @@
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/StringExtras.h"
 
 namespace kiln {
 
@@ -23,10 +24,41 @@ static void checkDepth(StringRef text) {
         failAt(rest.begin(), "{0} is not supported", keyword);
 }
 
+/// Aliases such as #loc3 can nest, and double in size, with few brackets. Each
+/// is taken to hold all those that are named before the next is defined.
+static void checkAliases(StringRef text) {
+  struct Alias {
+    int64_t depth = 1, size = 1;
+  };
+  llvm::StringMap<Alias> aliases;
+  Alias *open = nullptr;
+  while (!(text = text.substr(text.find_first_of("#!"))).empty()) {
+    StringRef tail = text.drop_front().drop_while([](char c) {
+      return llvm::isAlnum(c) || StringRef("$._-").contains(c);
+    });
+    StringRef name = std::exchange(text, tail).drop_back(tail.size());
+    auto used = aliases.find(name);
+    if (tail.ltrim().starts_with("=")) {
+      open = &aliases[name];
+    } else if (used != aliases.end() && &used->second != open) {
+      open->depth = std::max(open->depth, used->second.depth + 1);
+      open->size += used->second.size;
+      if (open->depth > limits::recursion || open->size > limits::listEntries)
+        failAt(name.begin(),
+               "aliases go more than {0} deep, or stand for more than {1} "
+               "entries",
+               limits::recursion, limits::listEntries);
+    }
+  }
+}
+
 /// StableHLO's ops are located in this file, not in the Python that made it.
 static void parse(const SourceFile &file, Builder &builder,
                   mlir::Block &block) {
+  if (file.text().starts_with("ML\xEFR"))
+    fail("this is MLIR bytecode; expected text, as from mlir_module()");
   checkDepth(file.text());
+  checkAliases(file.text());
   MLIRContext *context = builder.location.getContext();
   loadStableHLOSyntax(*context);
   llvm::SourceMgr sources;

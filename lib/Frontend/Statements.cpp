@@ -119,9 +119,11 @@ std::optional<Datum> Elaborator::executeFor(const Phrase &node) {
   int64_t end =
       counted ? entries[1].toInt("the loop's end") : std::ssize(entries);
   // The prelude's loops are short, but a long program has many of them.
-  if (file)
-    iterations += std::max<int64_t>(end - first, 0);
-  if (iterations > limits::iterations)
+  int64_t turns = file ? std::max<int64_t>(end - first, 0) : 0;
+  iterations += turns;
+  llvm::SaveAndRestore inner(nestTurns, llvm::SaturatingMultiply<uint64_t>(
+                                            nestTurns, file ? turns : 1));
+  if (iterations > limits::iterations || nestTurns > limits::iterations)
     fail("the loops unroll to more than {0} iterations", limits::iterations);
   for (int64_t i = first; i < end; ++i) {
     assign(node[0], counted ? Datum(i) : entries[i]);

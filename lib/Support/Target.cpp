@@ -1,6 +1,7 @@
 #include "kiln/Support/Target.h"
 
 #include "kiln/Runtime/kiln_abi.h"
+#include "kiln/Support/Names.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
@@ -71,8 +72,12 @@ static Expected<Target> describeProcessor(const llvm::Triple &triple,
       return describeX86(triple, llvm::sys::getHostCPUName(),
                          [&](StringRef name) { return features.lookup(name); });
     }
-    if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None)
-      return makeError("unknown x86-64 processor '{0}'", cpu);
+    if (llvm::X86::parseArchX86(cpu, true) == llvm::X86::CK_None) {
+      SmallVector<StringRef> known;
+      llvm::X86::fillValidCPUArchList(known, /*Only64Bit=*/true);
+      return makeError("unknown x86-64 processor '{0}'{1}", cpu,
+                       suggest(cpu, known));
+    }
     SmallVector<StringRef> features;
     llvm::X86::getFeaturesForCPU(cpu, features);
     return describeX86(triple, cpu, [&](StringRef name) {
@@ -85,8 +90,12 @@ static Expected<Target> describeProcessor(const llvm::Triple &triple,
                      triple.str());
   if (cpu.empty() || cpu == "native")
     cpu = "generic";
-  if (!llvm::AArch64::parseCpu(cpu))
-    return makeError("unknown AArch64 processor '{0}'", cpu);
+  if (!llvm::AArch64::parseCpu(cpu)) {
+    SmallVector<StringRef> known;
+    llvm::AArch64::fillValidCPUArchList(known);
+    return makeError("unknown AArch64 processor '{0}'{1}", cpu,
+                     suggest(cpu, known));
+  }
   Target target;
   target.name = "cpu:aarch64";
   target.host = target.device = {triple.str(), cpu.str(), "+neon"};

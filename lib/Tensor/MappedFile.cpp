@@ -50,6 +50,9 @@ Expected<StringRef> MappedFile::takeHeader(StringRef &rest, int width) const {
 
 Expected<Tensor> MappedFile::makeTensor(DType dtype, ArrayRef<int64_t> shape,
                                         StringRef bytes, StringRef what) const {
+  if (constexpr size_t maxRank = 64; shape.size() > maxRank)
+    return complain("{0} has {1} axes; a tensor has at most {2}", what,
+                    shape.size(), maxRank);
   // The strides of an empty tensor must not overflow either.
   int64_t volume = bytesOf(dtype);
   for (int64_t extent : shape)

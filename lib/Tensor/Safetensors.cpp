@@ -89,6 +89,9 @@ Expected<NamedTensors> readSafetensors(StringRef path) {
   if (!file)
     return file.takeError();
   StringRef data = file->contents();
+  if (data.starts_with("PK\3\4") && !data.substr(lengthBytes).starts_with("{"))
+    return file->complain("expected a .safetensors file, got a zip archive "
+                          "such as torch.save and np.savez write");
   Expected<StringRef> text = file->takeHeader(data, lengthBytes);
   if (!text)
     return text.takeError();

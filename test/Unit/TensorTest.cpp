@@ -176,6 +176,7 @@ TEST_CASE("a bad .safetensors file is refused with the cause") {
   std::string a = entryOf("a", "U8", "[2]", "[0,2]");
   auto [contents, cause] = GENERATE_REF(table<std::string, std::string>({
       {"<!DOCTYPE html>", "another format"},
+      {"PK\3\4 and so on", "a zip archive"},
       {withLength("[]", 8), "JSON object"},
       {withLength(std::string(100000, '['), 8), "at 1:101: the text is nested"},
       {safetensors(R"("a":3)"), "'a' has no dtype"},

@@ -172,6 +172,8 @@ static std::string describeMisuse(const CLI::App *app,
                                   const CLI::Error &error) {
   std::vector<std::string> unknown = app->remaining(/*recurse=*/true), known;
   std::vector<CLI::App *> chosen = app->get_subcommands();
+  if (unknown.empty() && chosen.empty())
+    return "expected a command\n\n" + app->help();
   if (unknown.empty() || (!chosen.empty() && !unknown[0].starts_with('-')))
     return error.what() + std::string("; see --help");
   if (chosen.empty())
