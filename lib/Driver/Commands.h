@@ -9,6 +9,7 @@
 namespace kiln {
 
 void compileCommand(Session &session);
+void linkCommand(Session &session);
 void runProgramCommand(Session &session);
 /// `run --target reference`: the program as it is written, with no pass.
 void interpretCommand(Session &session);

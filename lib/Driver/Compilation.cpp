@@ -102,10 +102,6 @@ Compilation::Compilation(Session &session, const Target &target)
   }
 }
 
-static std::string libraryFile(const std::string &name) {
-  return "lib" + name + ".so";
-}
-
 /// With locations, but nothing that depends on the present folder. Constants
 /// are in the weights too, and keep their values here for the reference.
 static std::string printPortably(ProgramOp program) {

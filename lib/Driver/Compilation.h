@@ -21,6 +21,10 @@ inline std::string fusedSuffixOf(StringRef variant) {
   return format(".{0}{1}", variant, suffix::fused);
 }
 
+inline std::string libraryFile(StringRef name) {
+  return format("lib{0}.so", name);
+}
+
 /// The session's program after all the passes, with its plan.
 struct FusedProgram {
   FusedProgram(Session &session, const Target &target);

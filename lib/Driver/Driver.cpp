@@ -9,6 +9,8 @@ static void dispatch(Session &session) {
     switch (session.options.command) {
     case Options::Compile:
       return compileCommand(session);
+    case Options::Link:
+      return linkCommand(session);
     case Options::Run:
       return llvm::equal(session.options.targets, std::array{"reference"})
                  ? interpretCommand(session)

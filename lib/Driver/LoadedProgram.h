@@ -2,7 +2,7 @@
 #ifndef KILN_LIB_DRIVER_LOADEDPROGRAM_H
 #define KILN_LIB_DRIVER_LOADEDPROGRAM_H
 
-#include "Compilation.h"
+#include "CompiledFolder.h"
 #include "kiln/Execute/Inputs.h"
 
 namespace kiln {
@@ -38,15 +38,9 @@ public:
   std::optional<Executable> executable;
 
 private:
-  void open(StringRef folder);
-
   Session &session;
-  bool isFolder;
   std::optional<TemporaryFolder> temporary;
-  std::string name, weightsPath;
-  Json whole;
-  std::unique_ptr<llvm::MemoryBuffer> object;
-  std::map<std::string, std::unique_ptr<llvm::MemoryBuffer>> fusedTexts;
+  CompiledFolder folder;
 };
 
 } // namespace kiln

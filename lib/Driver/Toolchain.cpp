@@ -69,7 +69,7 @@ std::string linkSharedLibrary(StringRef file, StringRef object,
   if (target.family == Target::CPU)
     flags.push_back("-fopenmp");
   return runTool(words, "program.o", object, flags,
-                 "--shared needs a C compiler to link with, which CC may name");
+                 "a shared library needs a C compiler to link with, which CC may name");
 }
 
 } // namespace kiln

@@ -108,7 +108,7 @@ void tuneCommand(Session &session) {
   check(session, target, inputs);
   // A tuning file is meant to be extended.
   session.filesRead.erase(options.tuning);
-  writeFile(options.tuningOutput, session.filesRead,
+  writeFile(options.outputFile, session.filesRead,
             [&](raw_ostream &os) { os << session.tuning().print(); });
 }
 

@@ -109,6 +109,17 @@ static void addCommands(CLI::App &app, Options &options) {
                              "machine", "llvm", "asm", "ptx", "spirv",
                              "manifest"}));
 
+  CLI::App &link =
+      add("link", Options::Link,
+          "Makes a shared library of a compiled folder, and names its manifest",
+          "  kiln link out --target cuda -o libmlp.so");
+  addText(link, "FOLDER", options.path, "", "A compiled folder")->required();
+  addList(link, "--target", options.targets, "T", "Chooses among its targets");
+  addText(link, "--name", options.name, "N", "Chooses among its programs");
+  addText(link, "-o,--output", options.outputFile, "FILE",
+          "The library to write")
+      ->required();
+
   CLI::App &run =
       add("run", Options::Run, "Runs a program once",
           "  kiln run mlp.kiln --input x=x.npy -o results\n"
@@ -147,7 +158,7 @@ static void addCommands(CLI::App &app, Options &options) {
           "  kiln tune mlp.kiln --target cuda -o tuning.json\n"
           "  kiln compile mlp.kiln --target cuda --tuning tuning.json -o out");
   addRunOptions(tune, options);
-  addText(tune, "-o,--output", options.tuningOutput, "FILE",
+  addText(tune, "-o,--output", options.outputFile, "FILE",
           "The tuning file to write")
       ->required();
   tune.add_option("--candidates", options.candidates,

@@ -12,6 +12,7 @@ namespace kiln {
 struct Options {
   enum Command : uint8_t {
     Compile,
+    Link,
     Run,
     Verify,
     Bench,
@@ -30,11 +31,10 @@ struct Options {
   std::string cpu, name, weights, floats, fpContract = "on";
   int threads = 0;
 
-  std::string outputFolder, depfile, emit, maxError;
+  std::string outputFolder, outputFile, depfile, emit, maxError;
   bool embedWeights = false, shared = false, cubin = false, quiet = false;
 
-  /// The tuning file to read, and the one to write.
-  std::string tuning, tuningOutput;
+  std::string tuning;
   int candidates = 6;
 
   std::vector<std::string> inputs, expected;

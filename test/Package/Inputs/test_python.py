@@ -92,9 +92,17 @@ def test_load_sees_a_new_compilation(tmp_path):
         source.write_text(f"input b: f32[3]\noutput y = b * {factor}")
         subprocess.run([kiln.COMMAND, "compile", source, "-o", tmp_path, "--shared"], check=True)
         assert np.array_equal(kiln.load(tmp_path)(B), B * factor)
-    subprocess.run([kiln.COMMAND, "compile", source, "-o", tmp_path], check=True)
-    with pytest.raises(FileNotFoundError, match="compile with --shared"):
+
+
+@pytest.mark.parametrize("flags", [["--shared"], ["--target=vulkan"]])
+def test_load_links_only_if_it_must(tmp_path, monkeypatch, flags):
+    with pytest.raises(kiln.CompileError, match="holds no compiled program"):
         kiln.load(tmp_path)
+    command = [kiln.COMMAND, "compile", "-", "-o", tmp_path, *flags]
+    subprocess.run(command, input=TEXT, text=True, check=True)
+    if "--shared" in flags:
+        monkeypatch.setenv("CC", "false")
+    assert np.array_equal(kiln.load(tmp_path)(A, B)[0], A * B)
 
 
 @pytest.mark.parametrize("name", ["torch", "jax.numpy"])

@@ -1,6 +1,5 @@
 """Compiles tensor programs, and calls them on NumPy, PyTorch, JAX or CuPy arrays."""
 
-import hashlib
 import json
 import math
 import os
@@ -28,29 +27,38 @@ class CompileError(Exception):
     """Holds the compiler's message."""
 
 
+def _kiln(*arguments: _Path, text: str = "") -> str:
+    done = subprocess.run([COMMAND, *arguments], input=text.encode(), capture_output=True)
+    if done.returncode != 0:
+        raise CompileError(done.stderr.decode(errors="replace").rstrip())
+    return os.fsdecode(done.stdout)
+
+
+class _Scratch:
+    """A temporary folder, which a forked process leaves to its parent."""
+
+    def __init__(self) -> None:
+        self.path = path = Path(tempfile.mkdtemp(prefix="kiln-"))
+        owner = os.getpid()
+        weakref.finalize(self, lambda: os.getpid() == owner and shutil.rmtree(path, True))
+
+
 class Program:
     """A compiled program. A call takes its inputs by position or by name, and gives its output,
     or a tuple of several, as arrays of the first input's framework."""
 
-    def __init__(self, manifest: Path, threads: int, scratch: Path) -> None:
+    def __init__(self, folder: _Path, choices: Sequence[str], threads: int, scratch: _Scratch) -> None:
+        self._scratch = scratch
+        # The loader would answer a path that it knows with the code that it loaded then.
+        self._library = scratch.path / "library.so"
+        listed = _kiln("link", *choices, "-o", self._library, "--", folder)
+        manifest = Path(listed.removesuffix("\n")).absolute()
         self.manifest: dict[str, Any] = json.loads(manifest.read_bytes())
         self.input_names: list[str] = [entry["name"] for entry in self.manifest["inputs"]]
         self.output_names: list[str] = [entry["name"] for entry in self.manifest["outputs"]]
-        name = self.manifest["name"]
-        library = manifest.with_name(f"lib{name}.so")
-        digests = {entry["path"]: entry["sha256"] for entry in self.manifest["files"]}
-        if library.name not in digests:
-            raise FileNotFoundError(f"there is no '{library}'; compile with --shared")
-        code = library.read_bytes()
-        if hashlib.sha256(code).hexdigest() != digests[library.name]:
-            raise ValueError(f"'{library}' is not the file that its manifest lists; compile again")
-        # The loader would answer a path that it knows with the code that it loaded then.
-        self._library = scratch / library.name
-        self._library.write_bytes(code)
-        self._weights = manifest.with_name(f"{name}.weights.safetensors").absolute()
+        self._weights = manifest.with_name(self.manifest["name"] + ".weights.safetensors")
         self._threads = threads
         self._contexts: dict[tuple[NumPy, Place], Callable[..., Any]] = {}
-        weakref.finalize(self, shutil.rmtree, scratch, ignore_errors=True)
 
     def __call__(self, /, *arrays: Any, **named: Any) -> Any:
         if named:
@@ -108,26 +116,12 @@ class Program:
         return framework.overwriting(context, overwritten) if overwritten else context
 
 
-def _open_folder(folder: Path, target: str, name: str, threads: int, scratch: Path) -> Program:
-    try:
-        pattern = f"{name}.manifest.json"
-        found = [*folder.glob(pattern)] or [*(folder / target.partition(":")[0]).glob(pattern)]
-        if not found:
-            raise FileNotFoundError(f"'{folder}' holds no compiled program for {target}")
-        if len(found) > 1:
-            raise ValueError(f"'{folder}' holds several programs; choose with name=")
-        return Program(found[0], threads, scratch)
-    except BaseException:
-        shutil.rmtree(scratch)
-        raise
-
-
 def load(
-    folder: _Path, *, target: str = "cpu", name: str | None = None, threads: int = 0
+    folder: _Path, *, target: str | None = None, name: str | None = None, threads: int = 0
 ) -> Program:
-    """Loads what `kiln compile --shared -o folder` wrote. With no `threads`, uses every core."""
-    scratch = Path(tempfile.mkdtemp(prefix="kiln-"))
-    return _open_folder(Path(folder), target, name or "*", threads, scratch)
+    """Loads what `kiln compile -o folder` wrote. With no `threads`, uses every core."""
+    choices = [f"--{flag}={value}" for flag, value in [("target", target), ("name", name)] if value]
+    return Program(folder, choices, threads, _Scratch())
 
 
 def compile(
@@ -151,13 +145,6 @@ def compile(
     flags += [f"--param={param}={value}" for param, value in (params or {}).items()]
     if weights is not None:
         flags.append(f"--weights={os.fspath(weights)}")
-    scratch = Path(tempfile.mkdtemp(prefix="kiln-"))
-    done = subprocess.run(
-        [COMMAND, "compile", "--shared", "-o", scratch, *flags, "--", path or "-"],
-        input=(text or "").encode(),
-        capture_output=True,
-    )
-    if done.returncode != 0:
-        shutil.rmtree(scratch)
-        raise CompileError(done.stderr.decode(errors="replace").rstrip())
-    return _open_folder(scratch, target, "*", threads, scratch)
+    scratch = _Scratch()
+    _kiln("compile", "-o", scratch.path, *flags, "--", path or "-", text=text or "")
+    return Program(scratch.path, [], threads, scratch)
