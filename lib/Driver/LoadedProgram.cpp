@@ -19,8 +19,9 @@ static Target chooseTargetToRun(const Session &session) {
 }
 
 /// Gives the folder that holds the compiled program.
-static StringRef compileUnlessFolder(Session &session,
-                                     std::optional<TemporaryFolder> &temporary) {
+static StringRef
+compileUnlessFolder(Session &session,
+                    std::optional<TemporaryFolder> &temporary) {
   const Options &options = session.options;
   if (!llvm::sys::fs::is_directory(options.path)) {
     StringRef folder = temporary.emplace().path();
@@ -61,7 +62,8 @@ std::vector<std::string> LoadedProgram::listVariants() const {
 
 void LoadedProgram::choose(const std::string &variant) {
   executable.emplace(
-      llvm::MemoryBuffer::getMemBuffer(folder.object->getMemBufferRef(), false), folder.name,
+      llvm::MemoryBuffer::getMemBuffer(folder.object->getMemBufferRef(), false),
+      folder.name,
       kiln_options{.weights_path = folder.weightsPath.c_str(),
                    .threads = session.options.threads,
                    .variant = variant.empty() ? nullptr : variant.c_str()});

@@ -68,8 +68,9 @@ std::string linkSharedLibrary(StringRef file, StringRef object,
                                "-Wl,-z,defs,-z,nodelete,-u,kiln_run_dlpack"};
   if (target.family == Target::CPU)
     flags.push_back("-fopenmp");
-  return runTool(words, "program.o", object, flags,
-                 "a shared library needs a C compiler to link with, which CC may name");
+  return runTool(
+      words, "program.o", object, flags,
+      "a shared library needs a C compiler to link with, which CC may name");
 }
 
 } // namespace kiln

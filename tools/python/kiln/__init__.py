@@ -47,7 +47,9 @@ class Program:
     """A compiled program. A call takes its inputs by position or by name, and gives its output,
     or a tuple of several, as arrays of the first input's framework."""
 
-    def __init__(self, folder: _Path, choices: Sequence[str], threads: int, scratch: _Scratch) -> None:
+    def __init__(
+        self, folder: _Path, choices: Sequence[str], threads: int, scratch: _Scratch
+    ) -> None:
         self._scratch = scratch
         # The loader would answer a path that it knows with the code that it loaded then.
         self._library = scratch.path / "library.so"
