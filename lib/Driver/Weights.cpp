@@ -25,7 +25,7 @@ std::string WeightStore::findShard(const std::string &index, WeightOp weight) {
         entry->second[key] = file;
   }
   std::string file = entry->second.lookup(weight.getKey());
-  if (file.empty() || file.find('/') != std::string::npos)
+  if (file.empty() || file.contains('/'))
     refuseAt(weight.getLoc(), "'{0}' names no file in its folder for '{1}'",
              index, weight.getKey());
   return joinPath(llvm::sys::path::parent_path(index), file);

@@ -264,8 +264,7 @@ Expr operator*(const Expr &a, const Expr &b) {
 }
 
 Expr product(ArrayRef<Expr> extents) {
-  return std::accumulate(extents.begin(), extents.end(), Expr(1),
-                         std::multiplies<>());
+  return std::ranges::fold_left(extents, Expr(1), std::multiplies());
 }
 
 Expr linearize(ArrayRef<Expr> index, ArrayRef<Expr> shape) {
