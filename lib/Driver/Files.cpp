@@ -135,6 +135,35 @@ static void moveAllOrNone(ArrayRef<Move> moves) {
     }
 }
 
+namespace {
+
+/// An interrupt takes effect only when this goes. A mask would not do, since
+/// another thread would then take the signal.
+class DeferredInterrupts {
+public:
+  DeferredInterrupts() {
+    struct sigaction note = {};
+    note.sa_handler = [](int number) { pending = number; };
+    note.sa_flags = SA_RESTART;
+    for (int number : {SIGHUP, SIGINT, SIGTERM})
+      sigaction(number, &note, &earlier[number]);
+  }
+  DeferredInterrupts(const DeferredInterrupts &) = delete;
+  DeferredInterrupts &operator=(const DeferredInterrupts &) = delete;
+  ~DeferredInterrupts() {
+    for (const auto &[number, action] : earlier)
+      sigaction(number, &action, nullptr);
+    if (int number = pending.exchange(0))
+      std::raise(number);
+  }
+
+private:
+  static inline std::atomic<int> pending;
+  std::map<int, struct sigaction> earlier;
+};
+
+} // namespace
+
 void StagedFiles::commit() {
   for (const Folder &folder : llvm::make_second_range(folders))
     for (const std::string &path : folder.added)
@@ -155,6 +184,7 @@ void StagedFiles::commit() {
                                         hiddenPrefix, moves.size()));
     for (const std::string &path : folder.added)
       moves.emplace_back(joinPath(folder.hidden, filename(path)), path);
+    DeferredInterrupts deferred;
     moveAllOrNone(moves);
   }
 }
