@@ -166,7 +166,16 @@ bool isFixed(const Quantity &x) { return x.isExact() && x.range.isPoint(); }
 } // namespace
 
 Rule ruleFor(Expm1Op) { return smooth<expMinusOne>(); }
-Rule ruleFor(Log1pOp) { return smooth<logOnePlus>(); }
+Rule ruleFor(Log1pOp) {
+  Rule rule = smooth<logOnePlus>();
+  // Above zero it bends towards the axis.
+  rule.error = [](X x) {
+    Smooth function = logOnePlus;
+    function.flattens = x.a.range.low >= 0;
+    return function.error(x.a);
+  };
+  return rule;
+}
 Rule ruleFor(ErfOp) { return smooth<errorFunction>(); }
 Rule ruleFor(AsinOp) { return smooth<arcSine>(); }
 Rule ruleFor(AcosOp) { return smooth<arcCosine>(); }

@@ -10,7 +10,7 @@
 // RUN: FileCheck %s < errors
 
 // CHECK:      missing.mlir:1:1: error: these ops are not supported:
-// CHECK-NEXT:   'chlo.lgamma', at line 2 and 1 more
+// CHECK-NEXT:   'chlo.bessel_i1e', at line 2 and 1 more
 // CHECK-NEXT:   'lapack_spotrf', at line 4
 // CHECK: type.mlir:1:1: error: the type f8E5M2 is not supported
 // CHECK: open.mlir:1:1: error: the model leaves sizes open; give each a value or bounds, as in --dim 'arg0_1=1..64'
@@ -22,8 +22,8 @@
 
 //--- missing.mlir
 func.func @main(%x: tensor<f32>) -> tensor<f32> {
-  %0 = chlo.lgamma %x : tensor<f32> -> tensor<f32>
-  %1 = chlo.lgamma %0 : tensor<f32> -> tensor<f32>
+  %0 = chlo.bessel_i1e %x : tensor<f32> -> tensor<f32>
+  %1 = chlo.bessel_i1e %0 : tensor<f32> -> tensor<f32>
   %2 = stablehlo.custom_call @lapack_spotrf(%1) : (tensor<f32>) -> tensor<f32>
   return %2 : tensor<f32>
 }
