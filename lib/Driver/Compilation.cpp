@@ -35,7 +35,7 @@ CompiledVariant::CompiledVariant(Session &session, const Target &target,
   Progress progress;
   Progress::show("packing the weights");
   if (early)
-    store.fold(*early);
+    store.fold(*early, plan);
   for (Value stored : plan.weights)
     store.valueOf(stored);
   for (const std::string &path : store.filesRead())

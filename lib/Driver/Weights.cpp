@@ -7,6 +7,7 @@
 #include "kiln/Support/Names.h"
 #include "kiln/Tensor/Files.h"
 #include "kiln/Transforms/Passes.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/xxhash.h"
@@ -87,11 +88,30 @@ NamedTensors WeightStore::interpret(ProgramOp program,
   });
 }
 
-void WeightStore::fold(ProgramOp early) {
+/// Lets go of each of `sources`, by its address, after its last step, so that
+/// a model is never in memory twice.
+static void runAndRelease(const Executable &executable,
+                          ArrayRef<uint64_t> arguments,
+                          std::map<uint64_t, Tensor> sources) {
+  std::vector<TracedStep> steps = executable.trace(arguments);
+  std::map<uint64_t, int> uses;
+  for (const TracedStep &step : steps)
+    for (uint64_t slot : step.slots)
+      ++uses[slot];
+  for (const TracedStep &step : steps) {
+    executable.time(step, 1);
+    for (uint64_t slot : step.slots)
+      if (--uses[slot] == 0)
+        sources.erase(slot);
+  }
+}
+
+void WeightStore::fold(ProgramOp early, const Plan &rest) {
   // As inputs, the weights are read straight from their mapped files.
   std::vector<uint64_t> arguments;
   auto pass = [&](const Tensor &tensor) {
-    arguments.push_back(reinterpret_cast<uintptr_t>(tensor.bytes().data()));
+    return arguments.emplace_back(
+        reinterpret_cast<uintptr_t>(tensor.bytes().data()));
   };
   NamedTensors values;
   for (WeightOp weight : llvm::to_vector(early.getOps<WeightOp>())) {
@@ -108,13 +128,27 @@ void WeightStore::fold(ProgramOp early) {
   std::string object =
       emitHostObject({{plan, host, compileKernels(plan, host)}}, "",
                      makeImage({{this, &plan}}, /*embed=*/true));
-  for (InputOp input : plan.inputs)
-    pass(values.find(input.getName())->second);
+  std::map<uint64_t, Tensor> sources;
+  for (InputOp input : plan.inputs) {
+    Tensor source = std::move(values.find(input.getName())->second);
+    sources.emplace(pass(source), source);
+  }
+  values.clear();
+  llvm::StringSet<> kept;
+  for (Value stored : rest.weights)
+    if (auto weight = stored.getDefiningOp<WeightOp>())
+      kept.insert(weight.getKey());
+  for (NamedTensors &tensors : llvm::make_second_range(files))
+    std::erase_if(tensors, [&](const auto &entry) {
+      return !kept.contains(entry.first) &&
+             sources.contains(
+                 reinterpret_cast<uintptr_t>(entry.second.bytes().data()));
+    });
   for (OutputOp output : plan.outputs)
     pass(folded[output.getName().str()] = makeTensor(output.getValue(), {}));
-  Executable(llvm::MemoryBuffer::getMemBuffer(object), plan.name,
-             {.threads = options.threads})
-      .run(arguments);
+  runAndRelease(Executable(llvm::MemoryBuffer::getMemBuffer(object), plan.name,
+                           {.threads = options.threads}),
+                arguments, std::move(sources));
 }
 
 static std::string fingerprintOf(ArrayRef<StringRef> pieces) {

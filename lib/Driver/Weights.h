@@ -16,8 +16,9 @@ public:
   /// The value of a kiln.weight or a kiln.constant.
   Tensor valueOf(Value stored);
   /// Runs `early`, which `runPasses` split off, on this processor. Its outputs
-  /// become the weights that have no file.
-  void fold(ProgramOp early);
+  /// become the weights that have no file, and what it read is dropped unless
+  /// `rest` needs it.
+  void fold(ProgramOp early, const Plan &rest);
   /// The reference's outputs, with these weights.
   NamedTensors interpret(ProgramOp program, const ProgramInputs &inputs);
   /// Embedded if `embed`, or if no weight came from a file. Variants whose

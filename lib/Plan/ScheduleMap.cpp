@@ -99,7 +99,9 @@ private:
       // Neighbours share loads only if they are known to lie in one line.
       for (int unroll = 2;
            unroll <= std::min<int64_t>({8, spare, budget / terms}); ++unroll)
-        if (mod(shape[rank - 2], unroll) == 0)
+        if (mod(shape[rank - 2], unroll) == 0 &&
+            (target.isThreaded() || terms > 16 ||
+             unroll <= target.vectorRegisters / 4))
           row.unroll = unroll;
       if (!target.isThreaded()) {
         spreadOverCores(*frame, row, column);

@@ -289,11 +289,14 @@ private:
       return nullptr;
     }
 
-    if (costs.fast < costs.channels) {
+    // A large stencil would branch at each of its taps.
+    bool hasManyTaps = sizeOf(product(conv.getReducedShape())) > 16;
+    if (costs.fast < costs.channels)
       markRewrite(conv, fastConvolution);
-    } else if (!isProduct) {
+    else if (!isProduct)
       storeFiltersLast(conv);
-    } else if (isPadded(conv)) {
+    if (!isFastConvolution(conv) && (isProduct || hasManyTaps) &&
+        isPadded(conv)) {
       // Windows then need no conditions.
       Shape low(rankOf(x), 0), high = low;
       for (size_t axis = 2; axis < low.size(); ++axis) {
