@@ -178,7 +178,7 @@ private:
     indices.forEach(ceilDiv(rows.length, tiling.rows), [&](const Expr &tile) {
       indices.forEach(tiling.rows, [&](const Expr &step) {
         Point row = origin.with(frame.row, rowOf(tile, step));
-        auto copy = [&](ArrayRef<Position> k, ArrayRef<Val> = {}) {
+        auto copy = [&](ArrayRef<Position> k) {
           Expr number = tile * tiling.rows + step,
                place = k[0].value - depth.begin;
           Val value = readFactor(evaluator, frame.rowFactor,
@@ -186,10 +186,12 @@ private:
           pairs ? pairs->stageRow(number, place, value)
                 : buffers.store(rowStage, number * rowPitch + place, lanes,
                                 value);
-          return Vals();
         };
         if (runLength)
-          alongDepth({.lanes = lanes}, {}, copy);
+          alongDepth({.lanes = lanes}, {},
+                     [&](ArrayRef<Position> k, ArrayRef<Val>) {
+                       return copy(k), Vals();
+                     });
         else
           stageAlongDepth({.lanes = lanes}, copy);
       });

@@ -43,13 +43,43 @@ Inferred ReshapeOp::infer(Adaptor op, const Complain &complain) {
   return type.with(shape);
 }
 
+/// Runs of axes that hold equally many elements are mapped apart, so that an
+/// index past the end of one, as under a padding, leaves the others simple.
+static Index reshapeRuns(ArrayRef<Expr> index, ArrayRef<Expr> from,
+                         ArrayRef<Expr> to) {
+  Index result;
+  size_t taken = 0, given = 0;
+  auto finishRun = [&](size_t here, size_t there) {
+    result.append(
+        delinearize(linearize(index.take_front(here), from.take_front(here)),
+                    to.take_front(there)));
+    index = index.drop_front(here);
+    from = from.drop_front(here);
+    to = to.drop_front(there);
+    taken = given = 0;
+  };
+  bool isEmpty = llvm::is_contained(from, 0);
+  while (taken < from.size() && given < to.size() && !isEmpty) {
+    Expr here = product(from.take_front(taken + 1));
+    Expr there = product(to.take_front(given + 1));
+    if (here == there)
+      finishRun(taken + 1, given + 1);
+    else if (there == 1)
+      finishRun(0, 1);
+    else
+      ++(here.max() < there.max() ? taken : given);
+  }
+  finishRun(from.size(), to.size());
+  return result;
+}
+
 /// The index in `to` of the element at `index` in `from`.
 static Index reshapeIndex(ReshapeOp op, Index index, Shape from, Shape to) {
   if (op.getOrder() == "C")
-    return delinearize(linearize(index, from), to);
+    return reshapeRuns(index, from, to);
   for (Shape *entries : {&index, &from, &to})
     std::ranges::reverse(*entries);
-  return Index(llvm::reverse(delinearize(linearize(index, from), to)));
+  return Index(llvm::reverse(reshapeRuns(index, from, to)));
 }
 
 Sources ReshapeOp::getSources(ArrayRef<Expr> index, ReadIndex) {

@@ -195,3 +195,20 @@ def test_sibling_products_with_biases_and_a_scale(run, tmp_path, dtype):
     text += "output y = matmul((x @ wq + bq) * 0.5, transpose(bk + x @ wk, [1, 0]), out=f32)"
     x, wq, bq, wk, bk = map(wide, t.values())
     assert np.array_equal(run(text, x=t["x"]), (x @ wq + bq) * 0.5 @ (x @ wk + bk).T)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out", "m", "k", "n"),
+    [
+        ("f16", "f16", 300, 72, 1021),
+        ("bf16", "f32", 260, 64, 1003),
+        ("f16", "f16", 700, 128, 598),
+        ("bf16", "bf16", 130, 5000, 72),
+        ("f16", "f16", 150, 9, 333),
+    ],
+)
+def test_ragged_results_and_depths_with_a_weight(run, tmp_path, dtype, out, m, k, n):
+    a, b = normal(dtype, m, k), normal(dtype, k, n, seed=1)
+    save_file({"b": b}, tmp_path / "b.safetensors")
+    text = f'weight b: {dtype}[{k}, {n}] from "b.safetensors"; output y = matmul(a, b, out={out})'
+    check_product(run(text, a=a), a, b)
