@@ -9,6 +9,9 @@ constexpr size_t mostAnchors = 6;
 
 /// Large matrices gain from tiles even if their depth is short.
 static bool hasLongSides(Operation *op) {
+  if (auto conv = dyn_cast<ConvOp>(op))
+    return conv.getGroups() == 1 && shapeOf(conv)[1].max() >= 64 &&
+           product(dropAxes(shapeOf(conv), {1})).max() >= 128;
   auto dot = dyn_cast<DotGeneralOp>(op);
   auto isLong = [](Value x, ArrayRef<int64_t> batch, ArrayRef<int64_t> depth) {
     return product(dropAxes(shapeOf(x), joinAxes(batch, depth))).max() >= 128;

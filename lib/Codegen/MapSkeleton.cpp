@@ -1,12 +1,14 @@
 #include "Skeletons.h"
 #include "kiln/Analysis/Transposes.h"
+#include "kiln/Analysis/Windows.h"
 
 #include <numeric>
 
 namespace kiln {
 
-/// Only whole tiles are transposed in registers. So on a CPU a last round that
-/// would overhang moves back, and stores some elements again.
+/// Only whole tiles are transposed in registers, or share a stencil's loads. So
+/// a last round that would overhang may move back, and store some elements
+/// again.
 static void forEachRound(Indices &indices, const Walk &walk, bool movesBack,
                          function_ref<void(ArrayRef<Position>)> body) {
   const Expr &extent = walk.axis.extent;
@@ -128,10 +130,15 @@ Launch emitMap(Evaluator &evaluator, const Schedule &schedule) {
   Share share = shareOut(evaluator, schedule, launch);
   bool movesBack =
       schedule.row.unroll > 1 && !evaluator.e.target().isThreaded();
+  bool hasStencil =
+      llvm::any_of(collectNodes(frame.storedNodes()), [](const Node *node) {
+        return node->kind == Node::Reduce && isStencil(node->op());
+      });
   auto jumping = findJumpingLoads(frame, schedule, evaluator.e.target());
   evaluator.hoist(frame.storedNodes(), share.origin);
   forEachRound(
-      indices, share.rows, movesBack, [&](ArrayRef<Position> positions) {
+      indices, share.rows, movesBack || hasStencil,
+      [&](ArrayRef<Position> positions) {
         Points rows = cross(share.origin, frame.row, positions);
         for (const Point &row : rows)
           evaluator.hoist(frame.storedNodes(), row);

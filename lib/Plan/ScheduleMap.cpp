@@ -87,7 +87,13 @@ private:
   }
 
   std::vector<Schedule> scheduleStencil(int64_t terms) {
-    consider({{}, axesFrom(0, rank - 1), {rank - 1}}, 1);
+    // If no short run divides a long line, its last round moves back.
+    const Expr &line = shape[rank - 2];
+    bool movesBack = line.min() >= 128 && mod(line, 4) != 0;
+    consider({axesFrom(0, movesBack ? rank - 2 : 0),
+              axesFrom(movesBack ? rank - 2 : 0, rank - 1),
+              {rank - 1}},
+             1);
     std::unique_ptr<Frame> frame = findFrame(blueprint, &best.roles);
     // A thread takes about this many terms in each lane.
     auto scheduleWith = [&](int mostLanes, int64_t budget) {
@@ -99,7 +105,7 @@ private:
       // Neighbours share loads only if they are known to lie in one line.
       for (int unroll = 2;
            unroll <= std::min<int64_t>({8, spare, budget / terms}); ++unroll)
-        if (mod(shape[rank - 2], unroll) == 0 &&
+        if ((movesBack || mod(line, unroll) == 0) &&
             (target.isThreaded() || terms > 16 ||
              unroll <= target.vectorRegisters / 4))
           row.unroll = unroll;

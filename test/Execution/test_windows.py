@@ -59,6 +59,9 @@ CONVOLUTIONS = [
     ((2, 16, 21), (16, 6, 8), {"stride": 3, "padding": (4, -2), "groups": 2, "transposed": True}),
     ((1, 8, 6, 7), (8, 8, 3, 2), {"dilation": 2, "padding": (1, 3), "transposed": True}),
     ((1, 4, 5, 5), (4, 4, 2, 2), {"stride": 3, "transposed": True}),
+    ((3, 2, 301, 131), (2, 1, 3, 3), {"padding": (1, 1), "groups": 2}),
+    ((2, 1, 700), (72, 1, 10), {"stride": 5}),
+    ((2, 1, 15, 14), (64, 1, 3, 3), {"padding": (1, 1)}),
 ]
 
 
