@@ -545,6 +545,9 @@ class Generator:
         updates = self.input(x.dtype, batch + without(self.window(x), inserted))
         combiners = {"replace": DTYPES, "add": NUMBERS, "mul": INTEGERS, "min": ORDERED}
         combiner = self.choice([name for name, types in combiners.items() if x.dtype in types])
+        if combiner == "add" and count(updates.shape) > 2048:
+            # CUDA takes so long a sum in another order.
+            x, updates = self.whole(x), self.whole(updates)
         lists = f"{list(range(len(batch), updates.rank))}, {inserted}, {indexed}"
         text = f'scatter({x}, {at}, {updates}, {lists}, {len(batch)}, "{combiner}")'
         self.tame(self.add(text, x.dtype, x.shape, WHOLE))

@@ -286,3 +286,22 @@ def test_a_run_time_extent_shrinks_by_a_factor_that_f32_rounds(compare):
         scales=np.float32([1, 1 / 3]),
     )
     compare(model, {"x": normal("f32", 1, 7)}, "--dim", "N=1..900")
+
+
+def test_padding_to_blocks_and_ranges_of_ones_stay_known(compare):
+    model = parse(
+        """g (float[S] x) => (float[] y) {
+            length = Shape(x)
+            ones = ConstantOfShape <value = int64[1] {1}> (length)
+            places = NonZero(ones)
+            ramp = Cast <to = 1> (places)
+            sum = Add(x, ramp)
+            less = Neg(length)
+            more = Mod(less, block)
+            pads = Concat <axis = 0> (zeros, more)
+            y = Pad(sum, pads)
+        }""",
+        block=np.int64([4]),
+        zeros=np.zeros(3, np.int64),
+    )
+    compare(model, {"x": normal("f32", 5)}, "--dim", "S=1..9")
