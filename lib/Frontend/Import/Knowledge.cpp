@@ -174,8 +174,9 @@ std::optional<Datum> Knowledge::evaluateView(ViewOp op, ArrayRef<Expr> index) {
 
 std::optional<Datum> Knowledge::evaluateReduction(ReductionOp op,
                                                   ArrayRef<Expr> index) {
-  if (!isa<ReduceSumOp, ReduceProdOp, ReduceMaxOp, ReduceMinOp>(op) ||
-      belongsTo(dtypeOf(op->getResult(0)), Float))
+  if (!isa<ReduceMaxOp, ReduceMinOp>(op) &&
+      (!isa<ReduceSumOp, ReduceProdOp>(op) ||
+       belongsTo(dtypeOf(op->getResult(0)), Float)))
     return std::nullopt;
   StringRef combiner =
       std::array{"add", "mul", "maximum",
