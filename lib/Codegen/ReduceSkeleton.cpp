@@ -50,7 +50,7 @@ public:
       if (!wideStores.empty()) {
         for (const Point &row : rows)
           evaluator.hoist(rootsOf(sweeps.size()), row);
-        share.columns.forEach(indices, [&](ArrayRef<Position> columns) {
+        walkOf(sweeps.size()).forEach(indices, [&](ArrayRef<Position> columns) {
           Points points = cross(rows, frame.column, columns);
           recall(sweeps.size(), points);
           prefetch(sweeps.size(), points, rows);
@@ -82,6 +82,18 @@ private:
           for (const Point &point : cross(rows, frame.column, columns))
             evaluator.hoist(node, point);
     });
+  }
+
+  /// A GPU's caches may hold just a part of a long row, so each sweep begins
+  /// where the one before it ended. Only an argmax depends on the order.
+  Walk walkOf(size_t sweep) const {
+    Walk walk = share.columns;
+    walk.backward = e.target().isThreaded() && sweep % 2 == 1 &&
+                    (sweep == sweeps.size() ||
+                     llvm::none_of(sweeps[sweep], [](const Node *anchor) {
+                       return Reducer(*anchor).findsPosition();
+                     }));
+    return walk;
   }
 
   /// What a sweep evaluates for each column.
@@ -248,7 +260,7 @@ private:
       return unflatten(all, shape);
     };
     if (schedule.chunk == 0)
-      return sweepPart(share.columns);
+      return sweepPart(walkOf(sweep));
     Vals all = indices.loop(
         ceilDiv(frame.column.extent, schedule.chunk), flatten(fresh),
         [&](const Expr &chunk, ArrayRef<Val> carried) {

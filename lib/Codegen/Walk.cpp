@@ -35,7 +35,8 @@ Vals Walk::run(
   Expr rounds = floorDiv(length, step);
   Vals carried =
       indices.loop(rounds, initial, [&](const Expr &i, ArrayRef<Val> carried) {
-        return round(begin + i * step, spread.unroll, true, carried);
+        return round(begin + (backward ? rounds - 1 - i : i) * step,
+                     spread.unroll, true, carried);
       });
   if (isWhole)
     return carried;

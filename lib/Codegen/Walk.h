@@ -17,6 +17,8 @@ struct Walk {
   bool isFast;
   /// The part; `begin` is a multiple of the spread's step.
   Expr begin, length;
+  /// Whether the whole rounds go from the last to the first.
+  bool backward = false;
 
   /// Part `number`, if the axis is cut into parts of `span`; 0 for just one.
   Walk part(const Expr &number, int64_t span) const;

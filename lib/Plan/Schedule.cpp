@@ -162,6 +162,7 @@ nlohmann::ordered_json describe(const Schedule &schedule) {
              {tiling->blockRows, tiling->blockColumns, tiling->blockDepth}},
             {"staged", {tiling->stagesRows, tiling->stagesColumns}},
             {"stages", tiling->stages},
+            {"slices", tiling->slices},
             {"cluster", tiling->cluster},
             {"warpgroups", tiling->warpgroups},
             {"alternates", tiling->alternates},

@@ -18,6 +18,11 @@ std::vector<Tiling> tileSharedStream(const Frame &frame, const Target &target);
 bool streamsOnWarpgroups(const Frame &frame, const Target &target);
 bool multipliesOnSubgroups(DType dtype, const Target &target);
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target);
+/// The cycles of the best of those, if the depth is split into `parts`.
+double estimateOnWarpgroups(const Frame &frame, const Target &target,
+                            int64_t parts);
+double estimateOnSubgroups(const Frame &frame, const Target &target,
+                           int64_t parts);
 /// Whether the subgroups engine can take both factors, as they are.
 bool hasRoutes(const Frame &frame, const Target &target);
 /// Whether an f32 product gains by running in pieces on matrix units.

@@ -89,6 +89,27 @@ std::vector<Tiling> rankTilings(const Frame &frame, const Target &target) {
   return {tileForShared(frame, target)};
 }
 
+int64_t chooseParts(const Frame &frame, const Target &target,
+                    Tiling::Engine engine, bool sumIsFree) {
+  auto *estimate =
+      engine == Tiling::Warpgroups ? estimateOnWarpgroups : estimateOnSubgroups;
+  // Each part is written and read back.
+  double traffic = wavesOf(frame, 1, 1, 1) * 2 * accumulatorBytes(frame) /
+                   (target.processors * 20);
+  double launch = target.earlyLaunch ? 2500 : 5000;
+  std::pair<double, int64_t> best{estimate(frame, target, 1), 1};
+  for (int64_t parts = 2;
+       parts <= target.processors && parts * 128 <= sizeOf(frame.depth);
+       parts += parts < 8 ? 1 : parts / 2) {
+    // A long sum is not written out in place, in the kernel that comes next.
+    double adding = static_cast<double>(parts) * (traffic + 40) +
+                    (sumIsFree && parts <= 12 ? 200 : launch);
+    if (adding < best.first)
+      best = std::min(best, {estimate(frame, target, parts) + adding, parts});
+  }
+  return best.second;
+}
+
 Tiling foreseeTiling(const Frame &frame, const Target &target) {
   return (suitsWarpgroups(frame, target) && !isReadInPlace(frame, true) &&
                   !isReadInPlace(frame, false)

@@ -29,8 +29,10 @@ namespace {
 
 class SubgroupTiler {
 public:
-  SubgroupTiler(const Frame &frame, const Target &target)
-      : frame(frame), target(target), order(frame),
+  /// As if the depth were split into `parts`.
+  SubgroupTiler(const Frame &frame, const Target &target, int64_t parts = 1)
+      : frame(frame), target(target), parts(parts),
+        arithmetic(arithmeticOf(frame)), order(frame),
         left(frame, *frame.rowFactor, frame.row, order),
         right(frame, *frame.columnFactor, frame.column, order),
         planes(frame.rowFactor->dtype == DType::F32 ? 2 : 1),
@@ -44,7 +46,8 @@ public:
                        : isHalf(dtype) || isAsync;
   }
 
-  std::vector<Tiling> run() {
+  std::multimap<double, Tiling> run() {
+    int lanes = lanesOfStores();
     for (auto [rows, columns, blockRows, blockColumns] :
          {std::array{64, 64, 128, 128},
           {64, 64, 128, 256},
@@ -52,25 +55,35 @@ public:
           {64, 32, 128, 128},
           {64, 32, 128, 64},
           {32, 64, 64, 128},
+          {32, 32, 128, 64},
+          {32, 32, 64, 128},
           {32, 32, 64, 64},
+          {32, 32, 64, 32},
+          {32, 32, 32, 64},
+          {32, 32, 32, 32},
           {32, 16, 64, 32},
           {16, 32, 32, 64},
           {16, 32, 16, 128},
           {16, 16, 16, 64},
           {32, 16, 128, 16},
-          {16, 16, 32, 32}})
-      for (int64_t depth : {16, 32, 64, 128})
-        for (int stages : {1, 2, 3, 4})
-          consider({.engine = Tiling::Subgroups,
-                    .rows = rows,
-                    .columns = columns,
-                    .lanes = lanesOfStores(),
-                    .blockRows = blockRows,
-                    .blockColumns = blockColumns,
-                    .blockDepth = depth,
-                    .stages = stages,
-                    .inPieces = planes == 2});
-    return inOrder(ranked);
+          {16, 16, 32, 32},
+          {16, 32, 16, 32},
+          {16, 16, 16, 16}})
+      for (int64_t depth : {16, 32, 64, 128, 192, 256, 384, 512})
+        for (int slices = 1; slices <= 8 && depth % (slices * 16) == 0;
+             slices *= 2)
+          for (int stages : isAsync ? std::array{3, 4} : std::array{1, 2})
+            consider({.engine = Tiling::Subgroups,
+                      .rows = rows,
+                      .columns = columns,
+                      .lanes = lanes,
+                      .blockRows = blockRows,
+                      .blockColumns = blockColumns,
+                      .blockDepth = depth,
+                      .stages = stages,
+                      .slices = slices,
+                      .inPieces = planes == 2});
+    return ranked;
   }
 
 private:
@@ -89,27 +102,32 @@ private:
     auto edges = static_cast<double>(tiling.blockRows + tiling.blockColumns);
     auto depth = static_cast<double>(tiling.blockDepth);
     double bytes = bytesOf(dtype) * planes;
-    double threads =
-        area / (tiling.rows * tiling.columns) * target.subgroupSize;
+    double subgroups = area / (tiling.rows * tiling.columns) * tiling.slices;
+    double threads = subgroups * target.subgroupSize;
     int64_t shared = tiling.stages * planes *
                      (bytesInShared(left, tiling.blockRows, tiling.blockDepth,
                                     dtype, target) +
                       bytesInShared(right, tiling.blockColumns,
                                     tiling.blockDepth, dtype, target));
     // A thread's registers: for sums, and for what it is copying.
-    double sums = area / threads * std::max(bytes / 4, 1.0);
+    double sums = area * tiling.slices / threads * std::max(bytes / 4, 1.0);
     double copying = isAsync ? 0 : edges * depth * bytes / 4 / threads;
     // Devices with narrow subgroups have about half the registers for each.
     double mostSums = target.subgroupSize < 32 ? 64 : 128;
-    if (threads > target.maxThreads || shared > target.localBytes ||
-        sums * planes > mostSums || (copying > 32 && tiling.blockDepth > 16) ||
-        (isAsync ? tiling.stages < 3 : tiling.stages > 2) ||
+    if (subgroups < 4 || subgroups > 8 || threads > target.maxThreads ||
+        shared > target.localBytes || sums * planes > mostSums ||
+        (copying > 32 && tiling.blockDepth > 16) ||
         (planes == 2 && tiling.blockDepth > 64) ||
-        (!isHalf(dtype) && tiling.blockDepth > 32))
+        depth / tiling.slices > (isHalf(dtype) ? 128 : 32))
       return;
     double registers = std::min(sums * planes + copying + 64, 256.0);
-    double resident = std::floor(std::min(
-        {65536 / (registers * threads), 200e3 / static_cast<double>(shared)}));
+    double blocks =
+        std::ceil(wavesOf(frame, tiling.blockRows, tiling.blockColumns, 1) *
+                  static_cast<double>(parts) / target.processors);
+    double resident = std::max(
+        std::floor(std::min({65536 / (registers * threads),
+                             200e3 / static_cast<double>(shared), blocks})),
+        1.0);
 
     // Cycles for one step: in matrix units, reading shared memory, and fetching
     // from the cache.
@@ -119,15 +137,18 @@ private:
         area * depth * (1.0 / tiling.rows + 1.0 / tiling.columns) * bytes / 128;
     double fetching = edges * depth * bytes / 40;
     double busy = std::max(multiplying, fetching) + (reading + fetching) / 4;
+    // A lone subgroup leaves its matrix unit idle while it does other things.
+    if (resident * subgroups < 8)
+      busy += multiplying / 2;
     // What only other workgroups on the processor can hide.
     double waiting = tiling.stages == 1 ? 250 : 80;
-    double latency = isAsync ? 700.0 / (tiling.stages - 1) : 700;
-    double blocks = wavesOf(frame, tiling.blockRows, tiling.blockColumns,
-                            target.processors);
-    double rounds = std::ceil(blocks / std::max(resident, 1.0));
+    double latency = isAsync ? 700.0 / (tiling.stages - 1) : 700 + fetching / 2;
+    double rounds = std::ceil(blocks / resident);
     auto steps = static_cast<double>(
-        std::max<int64_t>(order.countSteps(tiling.blockDepth).max(), 1));
-    double ending = area * (arithmeticOf(frame) + 4) / 128;
+        divideUp(std::max<int64_t>(order.inner.extent.max(), 1),
+                 parts * tiling.blockDepth) *
+        order.taps);
+    double ending = area * (arithmetic + 4 * tiling.slices) / 128;
     ranked.emplace(
         steps * std::max(blocks * busy + rounds * waiting, rounds * latency) +
             blocks * ending + rounds * 1500,
@@ -136,6 +157,8 @@ private:
 
   const Frame &frame;
   const Target &target;
+  int64_t parts;
+  int arithmetic;
   DepthOrder order;
   Route left, right;
   int planes;
@@ -151,7 +174,12 @@ bool hasRoutes(const Frame &frame, const Target &target) {
 }
 
 std::vector<Tiling> tileForSubgroups(const Frame &frame, const Target &target) {
-  return SubgroupTiler(frame, target).run();
+  return inOrder(SubgroupTiler(frame, target).run());
+}
+
+double estimateOnSubgroups(const Frame &frame, const Target &target,
+                           int64_t parts) {
+  return SubgroupTiler(frame, target, parts).run().begin()->first;
 }
 
 } // namespace kiln

@@ -227,22 +227,9 @@ std::vector<Tiling> tileForWarpgroups(const Frame &frame,
   return inOrder(WarpgroupTiler(frame, target).run());
 }
 
-int64_t chooseWarpgroupParts(const Frame &frame, const Target &target,
-                             bool sumIsFree) {
-  // Each part is written and read back.
-  double traffic = wavesOf(frame, 1, 1, 1) * 8 / (target.processors * 20);
-  std::pair<double, int64_t> best{HUGE_VAL, 1};
-  for (int64_t parts = 1; parts == 1 || (parts <= target.processors &&
-                                         parts * 128 <= sizeOf(frame.depth));
-       parts += parts < 8 ? 1 : parts / 2) {
-    double cycles = WarpgroupTiler(frame, target, parts).run().begin()->first;
-    // A long sum is not written out in place, in the kernel that comes next.
-    if (parts > 1)
-      cycles += static_cast<double>(parts) * (traffic + 40) +
-                (sumIsFree && parts <= 12 ? 200 : 2500);
-    best = std::min(best, {cycles, parts});
-  }
-  return best.second;
+double estimateOnWarpgroups(const Frame &frame, const Target &target,
+                            int64_t parts) {
+  return WarpgroupTiler(frame, target, parts).run().begin()->first;
 }
 
 } // namespace kiln

@@ -54,9 +54,10 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
         std::ceil(sizeOf(frame.column) /
                   static_cast<double>(tiling.blockColumns));
     double depth = sizeOf(frame.depth);
-    if (tiling.engine == Tiling::Warpgroups) {
-      parts = static_cast<double>(chooseWarpgroupParts(
-          frame, target, feedsReduce(frame.anchors[0]->tensor, 6)));
+    if (tiling.engine >= Tiling::Subgroups) {
+      parts = static_cast<double>(
+          chooseParts(frame, target, tiling.engine,
+                      feedsReduce(frame.anchors[0]->tensor, 6)));
     } else if (!gpu) {
       parts = std::min(target.processors / groups, depth / 2048);
     } else {
@@ -68,7 +69,7 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
           depth * (1 / sizeOf(frame.row) + 1 / sizeOf(frame.column)) / 8;
       parts = std::min(std::max(target.processors / groups,
                                 std::min(wanted / groups, cheap)),
-                       depth / (tiling.engine == Tiling::Shared ? 64 : 256));
+                       depth / 64);
     }
     if (gpu)
       parts = std::max(parts, std::ceil(depth / longestChain));

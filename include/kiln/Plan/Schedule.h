@@ -38,6 +38,8 @@ struct Tiling {
   bool stagesRows = false, stagesColumns = false;
   /// Blocks in flight, and workgroups that share their loads of the columns.
   int stages = 1, cluster = 1;
+  /// How many subgroups share a tile, each with a slice of a block's depth.
+  int slices = 1;
   bool isStream = false;
 
   /// The consumers. They share each tile, unless they take tiles alternately.
@@ -116,10 +118,10 @@ bool suitsSubgroups(const Frame &frame, const Target &target);
 /// Whether a factor of a Contract that no copy engine can follow is better read
 /// as it lies, an element at a time, than given a new layout first.
 bool isReadInPlace(const Frame &frame, bool ofRows);
-/// Into how many parts the depth of a product on wgmma is best split. Adding
-/// them up takes a kernel of its own, unless `sumIsFree`.
-int64_t chooseWarpgroupParts(const Frame &frame, const Target &target,
-                             bool sumIsFree);
+/// Into how many parts the depth of a product on matrix units is best split.
+/// Adding them up takes a kernel of its own, unless `sumIsFree`.
+int64_t chooseParts(const Frame &frame, const Target &target,
+                    Tiling::Engine engine, bool sumIsFree);
 /// Whether a Stream is better than its parts on the target.
 bool suitsStream(const Frame &frame, const Target &target);
 

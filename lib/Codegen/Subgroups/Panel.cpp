@@ -3,8 +3,9 @@
 namespace kiln::subgroups {
 
 Expr Tile::offsetOf(const Expr &entry, const Expr &k) const {
-  const Expr &line = alongDepth ? entry : k;
-  Expr place = alongDepth ? k : entry;
+  Expr line = entry, place = firstK + k;
+  if (!alongDepth)
+    std::swap(line, place);
   if (pitch == length) {
     // Each run of 128 bytes is rotated, in steps of 16.
     int64_t steps = std::min<int64_t>(length / 8, 8);

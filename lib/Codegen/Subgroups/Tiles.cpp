@@ -1,6 +1,8 @@
 // A Contract on the matrix units of subgroups. Blocks of the factors pass
 // through a ring in shared memory. The sums leave through the same memory, a
 // strip at a time, so that each thread ends up with whole vectors of a row.
+// Subgroups that share a tile, each with a slice of the depth, add theirs
+// there.
 #include "../Pieces.h"
 #include "../Skeletons.h"
 #include "Panel.h"
@@ -23,10 +25,12 @@ public:
         right(evaluator, team,
               {frame, *frame.columnFactor, frame.column, order},
               tiling.blockColumns, tiling.blockDepth),
-        unit(makeUnit(evaluator, left.route.dtype(), seat[2])),
+        unit(makeUnit(evaluator, left.route.dtype(),
+                      mod(seat[2], e.target().subgroupSize))),
         product(*unit, tiling.rows, tiling.columns, seat[0] * tiling.rows,
                 seat[1] * tiling.columns),
         steps(order.countSteps(tiling.blockDepth)),
+        ownDepth(tiling.blockDepth / tiling.slices),
         sumWords(bytesOf(widen(left.route.dtype())) / 4),
         width(tiling.columns) {
     int64_t subgroups = threads / e.target().subgroupSize;
@@ -69,17 +73,24 @@ private:
     return {{{origin, block[1], k, tap}, {origin, block[2], k, tap}}};
   }
 
+  Tile tileOf(bool isRight, const Expr &step, int plane = 0) const {
+    Tile tile = isRight ? right.tileAt(slotOf(step) + left.words(), plane)
+                        : left.tileAt(slotOf(step), plane);
+    tile.firstK = floorDiv(seat[2], e.target().subgroupSize) * ownDepth;
+    return tile;
+  }
+
   Vals multiplyStep(const Expr &step, ArrayRef<Val> sums) const {
     SmallVector<Tile, 2> a, b;
     for (int plane = 0; plane <= int{tiling.inPieces}; ++plane) {
-      a.push_back(left.tileAt(slotOf(step), plane));
-      b.push_back(right.tileAt(slotOf(step) + left.words(), plane));
+      a.push_back(tileOf(false, step, plane));
+      b.push_back(tileOf(true, step, plane));
     }
-    return product.multiply(a, b, tiling.blockDepth, sums);
+    return product.multiply(a, b, ownDepth, sums);
   }
 
-  /// A block waits in registers for the length of a step. With two slots, it
-  /// is stored a step before it is needed, which saves a barrier.
+  /// A block waits in registers for the length of a step. A second slot saves
+  /// a barrier.
   Vals multiplyThroughRegisters() const {
     auto fetch = [&](const Expr &step) {
       auto [a, b] = locateStep(step);
@@ -87,23 +98,18 @@ private:
       values.append(right.fetch(b));
       return values;
     };
-    auto put = [&](ArrayRef<Val> values, const Expr &step) {
-      left.put(values, slotOf(step));
-      right.put(values, slotOf(step) + left.words());
-    };
-    int ahead = tiling.stages - 1;
-    Vals state = product.start(), first = fetch(0);
+    Vals state = product.start();
     size_t count = state.size();
-    state.append(ahead ? fetch(1) : first);
-    if (ahead)
-      put(first, 0);
+    state.append(fetch(0));
     return indices.loop(
         steps, state, [&](const Expr &step, ArrayRef<Val> carried) {
-          e.barrier();
-          put(carried.drop_front(count), step + ahead);
-          Vals fetched = fetch(step + ahead + 1);
-          if (!ahead)
+          ArrayRef<Val> values = carried.drop_front(count);
+          if (tiling.stages == 1)
             e.barrier();
+          left.put(values, slotOf(step));
+          right.put(values, slotOf(step) + left.words());
+          Vals fetched = fetch(step + 1);
+          e.barrier();
           Vals next = multiplyStep(step, carried.take_front(count));
           next.append(fetched);
           return next;
@@ -126,8 +132,7 @@ private:
     auto read = [&](const Expr &step, int64_t k) {
       if (k == 0)
         await();
-      return product.read(left.tileAt(slotOf(step)),
-                          right.tileAt(slotOf(step) + left.words()), k);
+      return product.read(tileOf(false, step), tileOf(true, step), k);
     };
 
     for (int step = 0; step + 1 < tiling.stages; ++step)
@@ -148,10 +153,9 @@ private:
           Vals next(carried.take_front(count)),
               factors(carried.drop_front(count));
           copy(step + tiling.stages - 1);
-          for (int64_t k = unit->depth; k <= tiling.blockDepth;
-               k += unit->depth) {
-            Vals now = std::exchange(factors, read(step + k / tiling.blockDepth,
-                                                   k % tiling.blockDepth));
+          for (int64_t k = unit->depth; k <= ownDepth; k += unit->depth) {
+            Vals now =
+                std::exchange(factors, read(step + k / ownDepth, k % ownDepth));
             next = product.multiplySlice(now, next);
           }
           next.append(factors);
@@ -160,7 +164,7 @@ private:
   }
 
   void finishStrip(ArrayRef<Val> sums, int64_t top, int64_t first) {
-    int size = e.target().subgroupSize;
+    int size = e.target().subgroupSize * tiling.slices;
     int64_t each = unit->rows * width / size;
     auto lanes = static_cast<int>(std::min<int64_t>(tiling.lanes, each));
     auto placeOf = [&](const Expr &vector, const Expr &lane) {
@@ -178,18 +182,28 @@ private:
       points.push_back(pointOf(placeOf(vector, laneVariable(lanes)), lanes));
     evaluator.preload(frame.storedNodes(), points);
 
-    Expr strip = floorDiv(team.thread, size) * stripWords();
-    unit->synchronize();
-    product.store(sums, top, first, width, team.words, strip, stripPitch());
-    unit->synchronize();
-    Vals values;
-    for (int64_t vector = 0; vector < each / lanes; ++vector) {
-      Index at = placeOf(vector, laneVariable(lanes));
-      Val value = evaluator.buffers.load(
-          {team.words.base, sumWords == 2 ? Prim::F64 : Prim::I32},
-          floorDiv(strip + at[0] * stripPitch(), sumWords) + at[1], lanes);
-      values.push_back(sumWords == 2 ? value : bitcast(value, Prim::F32));
-    }
+    auto synchronize = [&] {
+      tiling.slices > 1 ? e.barrier() : unit->synchronize();
+    };
+    if (top + first > 0)
+      synchronize();
+    product.store(sums, top, first, width, team.words,
+                  floorDiv(team.thread, e.target().subgroupSize) * stripWords(),
+                  stripPitch());
+    synchronize();
+    Vals values(each / lanes);
+    for (int slice = 0; slice < tiling.slices; ++slice)
+      for (auto [vector, total] : llvm::enumerate(values)) {
+        Expr strip = floorDiv(team.thread, size) * tiling.slices + slice;
+        Index at = placeOf(static_cast<int64_t>(vector), laneVariable(lanes));
+        Val part = evaluator.buffers.load(
+            {team.words.base, sumWords == 2 ? Prim::F64 : Prim::I32},
+            floorDiv(strip * stripWords() + at[0] * stripPitch(), sumWords) +
+                at[1],
+            lanes);
+        part = sumWords == 2 ? part : bitcast(part, Prim::F32);
+        total = slice == 0 ? part : total + part;
+      }
     if (tiling.inPieces)
       values = restorePieces(
           evaluator, {left.route.scale, left.route.limit},
@@ -212,12 +226,15 @@ private:
   DepthOrder order;
   Point origin;
   Team team;
-  /// The subgroup's row and column in the block, and the thread's lane.
+  /// The subgroup's row and column in the block, and the thread's number among
+  /// those that share the tile.
   Index seat;
   Panel left, right;
   std::unique_ptr<Unit> unit;
   Product product;
   Expr steps;
+  /// What a subgroup takes of each block's depth.
+  int64_t ownDepth;
   int64_t sumWords;
   /// Of a strip.
   int64_t width;
@@ -231,7 +248,7 @@ namespace kiln {
 Launch emitSubgroupTiles(Evaluator &evaluator, const Tiling &tiling) {
   Shape seats{tiling.blockRows / tiling.rows,
               tiling.blockColumns / tiling.columns,
-              evaluator.e.target().subgroupSize};
+              evaluator.e.target().subgroupSize * tiling.slices};
   Launch launch{.threads = static_cast<int>(product(seats).constant())};
   Index block = locateOwnBlock(evaluator, tiling, launch);
   subgroups::Engine(evaluator, tiling, block, seats, launch.threads).run();

@@ -20,6 +20,8 @@ struct Tile {
   bool alongDepth;
   /// Of a line, in entries.
   int64_t length, pitch;
+  /// Where the reader's part of the depth begins.
+  Expr firstK = 0;
 };
 
 /// One thread's share of a matrix.
