@@ -90,10 +90,38 @@ static std::optional<Block> findUsableBlock(const Target &target,
   return usable ? block : std::nullopt;
 }
 
+/// If the vectors at `offsets` are the columns of a square, however far apart
+/// its rows lie, the offsets of those rows.
+static Index findRowsOfSquare(const Indices &indices, const Target &target,
+                              ArrayRef<Expr> offsets, int lanes) {
+  if (target.isThreaded() || std::ssize(offsets) != lanes)
+    return {};
+  Index rows;
+  for (int lane = 0; lane < lanes; ++lane) {
+    Expr first = inLane(offsets[0], lanes, lane)[0];
+    if (offsets[lane] - offsets[0] != lane || indices.varies(first))
+      return {};
+    rows.push_back(first + laneVariable(lanes));
+  }
+  return rows;
+}
+
+static Vals transpose(ArrayRef<Val> square) {
+  auto side = std::ssize(square);
+  SmallVector<SmallVector<int64_t>> picks(side);
+  for (int64_t place = 0; place < side * side; ++place)
+    picks[place % side].push_back(place);
+  return permute(square, picks);
+}
+
 Vals Buffers::loadBlock(const Array &array, ArrayRef<Expr> offsets, int lanes,
                         ArrayRef<Expr> conditions) {
   if (!indices.varies(offsets[0]) || isContiguous(offsets[0], lanes))
     return {};
+  if (Index rows = findRowsOfSquare(indices, e.target(), offsets, lanes);
+      !rows.empty())
+    return transpose(llvm::map_to_vector(
+        rows, [&](const Expr &row) { return load(array, row, lanes); }));
   std::optional<Block> block =
       findUsableBlock(e.target(), indices, offsets, lanes);
   if (!block)
@@ -109,6 +137,14 @@ bool Buffers::storeBlock(const Array &array, ArrayRef<Expr> offsets, int lanes,
                          ArrayRef<Val> values) {
   if (!indices.varies(offsets[0]) || isContiguous(offsets[0], lanes))
     return false;
+  Vals vectors =
+      llvm::map_to_vector<4>(values, [&](Val x) { return splat(x, lanes); });
+  if (Index rows = findRowsOfSquare(indices, e.target(), offsets, lanes);
+      !rows.empty()) {
+    for (auto [row, value] : llvm::zip_equal(rows, transpose(vectors)))
+      store(array, row, lanes, value);
+    return true;
+  }
   std::optional<Block> block =
       findUsableBlock(e.target(), indices, offsets, lanes);
   if (!block || !block->isExact)
@@ -118,9 +154,7 @@ bool Buffers::storeBlock(const Array &array, ArrayRef<Expr> offsets, int lanes,
   for (int64_t pick = 0; const SmallVector<int64_t> &places : block->places)
     for (int64_t place : places)
       picks[place / lanes][place % lanes] = pick++;
-  Vals runs = permute(
-      llvm::map_to_vector(values, [&](Val x) { return splat(x, lanes); }),
-      picks);
+  Vals runs = permute(vectors, picks);
   for (auto [run, value] : llvm::zip_equal(block->runs, runs))
     store(array, block->base + run + laneVariable(lanes), lanes, value);
   return true;

@@ -98,11 +98,29 @@ Val Indices::emitDivision(const Atom &atom) {
   return atom.kind == Atom::Mod ? a - quotient * divisor : quotient;
 }
 
+/// a - floordiv(x, d) >= 0 exactly if (a + 1) * d > x. A division by a size
+/// that is given at run time would go lane by lane.
+static Expr withoutDivision(const Expr &condition) {
+  for (const Term &term : condition.terms()) {
+    const Atom &atom = *term.factors.front();
+    if (term.coefficient != -1 || term.factors.size() > 1 ||
+        atom.kind != Atom::FloorDiv || atom.rhs.isConstant())
+      continue;
+    Expr plain =
+        (condition + Expr(term.factors.front()) + 1) * atom.rhs - 1 - atom.lhs;
+    if (plain.min() > -Expr::limit / 2 && plain.max() < Expr::limit / 2)
+      return plain;
+  }
+  return condition;
+}
+
 Val Indices::holds(ArrayRef<Expr> conditions, int lanes) {
   Val all;
   for (Expr condition : conditions) {
     if (isNonNegative(condition))
       continue;
+    if (!e.target().isThreaded())
+      condition = withoutDivision(condition);
     if (Expr coarse = floorDiv(condition, lanes);
         varies(condition) && !varies(coarse))
       condition = coarse;

@@ -135,7 +135,8 @@ private:
     }
     if (cached)
       cache = evaluator.buffers.allocate(registerTypeOf(cached->dtype),
-                                         frame.column.extent.max() +
+                                         frame.column.extent.max() *
+                                                 schedule.row.step() +
                                              share.origin.lanes());
   }
 
@@ -143,8 +144,13 @@ private:
   void recall(size_t sweep, ArrayRef<Point> points) {
     if (!cached || sweep < cachedIn)
       return;
+    Expr top = evaluator.resolve(frame.row.variable, points[0].firstLane());
     for (const Point &point : points) {
-      Expr place = evaluator.resolve(frame.column.variable, point);
+      Expr place =
+          evaluator.resolve(frame.column.variable * schedule.row.step() +
+                                frame.row.variable,
+                            point) -
+          top;
       if (sweep == cachedIn)
         evaluator.buffers.store(cache, place, point.lanes(),
                                 evaluator.get(cached, point));
@@ -161,18 +167,13 @@ private:
   void prefetch(size_t sweep, ArrayRef<Point> points, ArrayRef<Point> rows) {
     const Target &target = e.target();
     const Expr &length = frame.column.extent;
-    Expr area = frame.row.extent * length;
-    auto isWhole = [&](Value tensor) {
-      return isNonNegative(typeOf(tensor).getElementCount() -
-                           frame.batch.extent * area) &&
-             typeOf(tensor).getElementCount().max() <
-                 (frame.batch.extent * area).max() / 8 * 9;
-    };
     size_t asker =
         schedule.rowsAreFast && sweeps.size() == 1 && wideStores.empty() ? 0
                                                                          : 1;
     auto isWanted = [&](Value tensor) {
-      return !target.isThreaded() && isWhole(tensor) &&
+      int64_t terms = (frame.batch.extent * frame.row.extent * length).max();
+      return !target.isThreaded() &&
+             typeOf(tensor).getElementCount().max() >= terms / 2 &&
              typeOf(tensor).getByteCount().max() > 4 * target.localBytes;
     };
     auto placeOn = [&](const Axis &axis, const Point &point) {
@@ -188,17 +189,23 @@ private:
     for (const Point &point : points) {
       Expr row = placeOn(frame.row, point),
            column = placeOn(frame.column, point);
-      Expr progress = schedule.rowsAreFast
-                          ? top * length + column * together + row - top
-                          : row * length + column;
-      for (const Node *node : collectNodes(rootsOf(0)))
-        if (sweep == asker && node->kind == Node::Load &&
-            isWanted(node->tensor))
-          if (auto stride = node->expr.strideOf(frame.column.variable);
-              stride && stride->max() * length.max() <= target.localBytes / 4)
-            fetch(Evaluator::bufferOf(*node), node->tensor,
-                  placeOn(frame.batch, point) * area + progress +
-                      max(*stride, together) * length);
+      for (const Node *node : collectNodes(rootsOf(0))) {
+        if (sweep != asker || node->kind != Node::Load ||
+            !node->indices.empty() || !isWanted(node->tensor))
+          continue;
+        Expr stride = node->expr.strideOf(frame.column.variable).value_or(0),
+             block = stride * length;
+        if (stride.min() < 1 ||
+            block.max() > target.localBytes / (block.isConstant() ? 4 : 1))
+          continue;
+        Expr corner = evaluator.resolve(
+            node->expr, rows[0].firstLane().with(frame.column, {0, true}));
+        Expr progress = schedule.rowsAreFast ? mod(top, stride) * (length - 1) +
+                                                   column * together + row - top
+                                             : (row - top) * length + column;
+        fetch(Evaluator::bufferOf(*node), node->tensor,
+              corner + progress + max(stride, together) * length);
+      }
       for (const Store &store : wideStores)
         if (int buffer = evaluator.bufferOf(store);
             sweep + 1 == sweeps.size() && isWanted(store.tensor) &&

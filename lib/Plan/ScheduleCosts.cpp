@@ -114,6 +114,9 @@ static double costOfAccess(const Frame &frame, const Expr &offset, bool isStore,
   if (lanes == 1)
     return divisions / 2 + (gpu ? sampleSpread(frame, offset, along) : 1);
 
+  if (!gpu && unroll == lanes && offset.strideOf(across.variable) == 1 &&
+      offset.strideOf(along.variable))
+    return 4;
   Expr spread = offset.substitute(
       along.variable, neighbourOn(along, lanes, laneVariable(lanes)));
   Index offsets;

@@ -159,10 +159,15 @@ static void spreadOverCores(const Frame &frame, const Target &target,
   if (schedule.rowsAreFast) {
     int most = registers / static_cast<int>(frame.anchors.size()) /
                (arithmetic > 8 ? 4 : 1);
+    // A strip is at least two cache lines wide.
+    most = std::max(most, std::min(128 / target.vectorBytes, 4));
     row.unroll = static_cast<int>(
         std::clamp<int64_t>(sizeOf(frame.row) / row.lanes, 1,
                             std::bit_floor<unsigned>(std::max(most, 1))));
     column.unroll = std::max(4 / row.unroll, 1);
+    schedule.cachesRow =
+        sweepsTwice(frame) &&
+        sizeOf(frame.column) * row.step() * 8 <= target.localBytes;
   } else {
     row.unroll = static_cast<int>(
         std::min<int64_t>(findSharingRows(frame), sizeOf(frame.row)));
@@ -183,8 +188,7 @@ static void spreadOverCores(const Frame &frame, const Target &target,
         sizeOf(frame.row) > 1)
       row.unroll *= 2;
     schedule.cachesRow = !column.resident && row.unroll == 1 &&
-                         sweepsTwice(frame) &&
-                         sizeOf(frame.column) * 8 <= target.localBytes;
+                         sweepsTwice(frame) && sizeOf(frame.column) <= 1 << 20;
   }
   schedule.accumulators = std::min(column.unroll, 4);
   int64_t rows = int64_t{4096} * row.lanes / (arithmetic + 4) / vectors;

@@ -170,6 +170,9 @@ Tiling tileForRegisters(const Frame &frame, const Target &target) {
   int64_t mostRows =
       holdsColumns
           ? std::clamp<int64_t>((1 << 18) / (k * n), 4 * tiling.rows, 512)
+      // Staging a panel again costs more than reading rows from the last cache.
+      : tiling.stagesColumns && !tiling.stagesRows
+          ? 512
           : std::min<int64_t>(
                 target.localBytes / 2 / (tiling.blockDepth * bytes), 512);
   tiling.blockRows = evenPart(m, mostRows, tiling.rows);

@@ -51,18 +51,20 @@ static int64_t choosePart(ReduceSumOp sum, const Target &target) {
 }
 
 static void merge(ReduceSumOp sum, Operation *squares, SubOp deviation,
-                  int64_t length) {
+                  const Expr &length) {
   ViewBuilder b(sum);
   std::array<Axes, 3> groups = groupAround(rankOf(sum.getX()), sum.getAxes());
   Value flat = b.flatten(sum.getX(), groups);
   Value x = splitAxis(b, flat, 1, length, 0);
   Axes within{2}, across{1};
   Value sums = ReduceSumOp::create(b, x, within);
-  Value count = b.filled(sums, static_cast<double>(length)), exists;
+  Value count = b.filled(sums, static_cast<double>(length.max())), exists;
   if (mod(shapeOf(flat)[1], length) != 0) {
     Value ones = splitAxis(b, b.filled(flat, 1), 1, length, 0);
     count = ReduceSumOp::create(b, ones, within);
     exists = b.compare(ones, "gt", 0);
+  } else if (!length.isConstant()) {
+    count = ReduceSumOp::create(b, b.filled(x, 1), within);
   }
   Value pivot = DivOp::create(b, sums, count);
   Value e = SubOp::create(b, x, b.repeatAlong(pivot, within, shapeOf(x)));
@@ -99,7 +101,7 @@ void mergeMoments(ProgramOp program, const Target &target) {
     if (!sum || sum->use_empty() || !isConstantAlong(deviation.getB(), axes))
       continue;
     if (int64_t length = choosePart(sum, target))
-      merge(sum, op, deviation, length);
+      merge(sum, op, deviation, fitLength(length, sum.getX(), axes, target));
   }
   removeDeadOps(program);
 }

@@ -105,7 +105,16 @@ int64_t chooseLength(const Expr &extent, int64_t parts, int64_t unit) {
   return ceilDiv(extent.max(), parts * unit).constant() * unit;
 }
 
-Value splitAxis(ViewBuilder &b, Value x, int64_t axis, int64_t length,
+Expr fitLength(int64_t length, Value x, ArrayRef<int64_t> axes,
+               const Target &target) {
+  const Expr &last = shapeOf(x).back();
+  bool fits = !target.isThreaded() && axes.size() > 1 &&
+              llvm::is_contained(axes, rankOf(x) - 1) && !last.isConstant() &&
+              last.min() > 0 && last.max() >= 256 && last.max() <= 1 << 16;
+  return fits ? last : length;
+}
+
+Value splitAxis(ViewBuilder &b, Value x, int64_t axis, const Expr &length,
                 uint64_t padding) {
   Shape shape = shapeOf(x);
   shape[axis] = ceilDiv(shape[axis], length);
@@ -151,7 +160,8 @@ std::array<Axes, 3> groupAround(size_t rank, ArrayRef<int64_t> axes) {
 
 /// Likewise.
 static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
-                           ArrayRef<int64_t> axes, int64_t length, bool pads) {
+                           ArrayRef<int64_t> axes, const Expr &length,
+                           bool pads) {
   Value x = b.convert(op->getOperand(0), widen(dtypeOf(op->getOperand(0))));
   x = b.flatten(x, groupAround(rankOf(x), axes));
   Expr extent = shapeOf(x)[1], whole = extent - mod(extent, length);
@@ -163,7 +173,7 @@ static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
         {{"axes", b.getDenseI64ArrayAttr(axis)}});
     return b.OpBuilder::create(state)->getResult(0);
   };
-  auto reduceParts = [&](Value terms, int64_t each) {
+  auto reduceParts = [&](Value terms, const Expr &each) {
     return reduce(op->getName(),
                   splitAxis(b, terms, 1, each,
                             identityOf(op.getCombinerKind(), dtypeOf(x))),
@@ -178,7 +188,7 @@ static Value splitOverAxes(ViewBuilder &b, ReductionOp op,
   Value parts = reduceParts(pads ? x : b.cutTo(x, 1, whole), length);
   if (!pads && whole != extent) {
     Value rest = SliceOp::create(b, x, Shape{0, whole, 0}, shapeOf(x), Axes());
-    rest = reduceParts(rest, (extent - whole).constant());
+    rest = reduceParts(rest, extent - whole);
     parts = ConcatenateOp::create(
         b, mlir::ValueRange{combine(parts, true), rest}, 1);
   }
@@ -230,8 +240,11 @@ void splitReductions(ProgramOp program, const Target &target) {
     else if (auto least = dyn_cast<ArgMinOp>(*op))
       split = splitPosition<ArgMinOp, ReduceMinOp>(b, least, length);
     else
-      split = dot ? splitProduct(b, dot, length, pads)
-                  : splitOverAxes(b, op, axes, length, pads);
+      split =
+          dot ? splitProduct(b, dot, length, pads)
+              : splitOverAxes(
+                    b, op, axes,
+                    fitLength(length, op->getOperand(0), axes, target), pads);
     result.replaceAllUsesWith(
         b.reshape(b.convert(split, dtypeOf(result)), shapeOf(result)));
     op->erase();

@@ -99,3 +99,20 @@ def test_parts_with_a_remainder(run, shape, dims):
     s, m = run(text, {size: dims[size] for size in dims if size in shape}, x=x)
     assert np.array_equal(s, x.sum(1))
     assert np.array_equal(m, x.max(1))
+
+
+@pytest.mark.parametrize("shape", [(70, 256), (33, 300)])
+def test_columns_that_are_swept_twice(run, shape):
+    x = normal("f32", *shape)
+    s, d = run("output s = softmax(x, axis=0); output d = x - reduce_max(x, [0])", x=x)
+    e = np.exp(wide(x - x.max(0)))
+    assert_close(s, e / e.sum(0), 16)
+    assert np.array_equal(d, x - x.max(0))
+
+
+def test_moments_over_axes_with_sizes_at_run_time(run):
+    x = normal("f32", 2, 70, 301) + np.float32(5)
+    text = "d = x - mean(x, axes=[1, 2], keepdims=true); output v = mean(d * d, axes=[1, 2]); "
+    v, s = run(text + "output s = reduce_sum(x, [0, 1, 2])", {70: "1..900", 301: "1..800"}, x=x)
+    assert_close(v, wide(x).var((1, 2)), 8)
+    assert_close(s, wide(x).sum(), 8)
