@@ -45,12 +45,15 @@ int arithmeticOf(const Frame &frame) {
 
 int interleave(const Frame &frame, Spread &column, const Target &target) {
   int arithmetic = arithmeticOf(frame);
-  int registers = std::min(arithmetic > 40   ? 4
-                           : arithmetic > 20 ? 2
-                                             : 1,
-                           target.vectorRegisters / 8);
+  int registers = arithmetic > 100 && frame.kind == Frame::Map ? 8
+                  : arithmetic > 40                            ? 4
+                  : arithmetic >= 20                           ? 2
+                                                               : 1;
+  while (registers > 1 && (column.lanes * registers > 64 ||
+                           sizeOf(frame.column) < 4 * column.lanes * registers))
+    registers /= 2;
   int lanes = column.lanes * registers;
-  bool suits = lanes <= 64 && sizeOf(frame.column) >= 4 * lanes;
+  bool suits = true;
   forEachAccess(frame, [&](const Expr &offset, Value, bool) {
     suits =
         suits && classifyAccess(frame, offset, frame.column, lanes).pattern !=
