@@ -261,15 +261,16 @@ private:
   void finish(const State &state) {
     for (size_t number = 1; number < chain.size(); ++number) {
       const Link &link = chain[number];
+      // In place, LLVM would make a ReLU a masked store, which is slow.
+      Array computed = allocatePanel(link.depth.extent.max());
       indices.forEach(link.depth.extent, [&](const Expr &entry) {
         for (int vector = 0; vector < vectors; ++vector) {
           Point point = rowAt(vector).with(link.depth, {entry, true});
           defineSum(number - 1, point, vector, {});
-          write(sums[number - 1], entry, vector,
-                readFactor(evaluator, link, point));
+          write(computed, entry, vector, readFactor(evaluator, link, point));
         }
       });
-      runLink(number, along(link.depth, 0, link.depth.extent), sums[number - 1],
+      runLink(number, along(link.depth, 0, link.depth.extent), computed,
               [](Val part, const Expr &, int) { return part; });
     }
     for (int vector = 0; vector < vectors; ++vector) {

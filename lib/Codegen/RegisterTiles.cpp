@@ -338,8 +338,8 @@ private:
         return;
       indices.forEach(tiling.rows, [&](const Expr &step) {
         Point row = origin.with(frame.row, rowOf(tile, step));
-        for (int64_t column = 0; column < tiling.columns;
-             column += 64 / bytesOf(dtypeOf(tensor)))
+        for (int64_t column = tiling.columns - 1; column >= 0;
+             column -= 64 / bytesOf(dtypeOf(tensor)))
           evaluator.prefetch(
               buffer,
               evaluator.resolve(

@@ -278,9 +278,9 @@ private:
         }))
       return;
     for (int64_t axis = std::max<int64_t>(rank - 4, 0); axis < rank - 1; ++axis)
-      if (shape[axis].min() >= 4)
+      if (int64_t rows = shape[axis].min(); rows > 1)
         consider({axesFrom(0, axis), {axis}, axesFrom(axis + 1, rank)},
-                 shape[axis].min() >= 32 ? 8 : 4);
+                 rows >= 32 ? 8 : std::min(static_cast<int>(rows), 4));
   }
 
   /// A thread takes about `held` elements.

@@ -9,7 +9,7 @@
 // whichever values fusion stores, they have that layout.
 #include "ChannelsLast.h"
 
-#include "Views.h"
+#include "NarrowProducts.h"
 #include "kiln/Analysis/Frame.h"
 #include "kiln/Analysis/Static.h"
 #include "kiln/Analysis/Windows.h"
@@ -278,6 +278,8 @@ private:
       return nullptr;
     if (target.isThreaded())
       return layOutForMatrixUnits(conv);
+    if (Value sum = isAnchor(conv) ? takeTapsAsFilters(conv) : nullptr)
+      return sum;
     Costs costs = estimate(conv);
     bool isProduct =
         isAnchor(conv) &&

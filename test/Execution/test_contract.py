@@ -141,6 +141,8 @@ def test_infinities_and_nan_spread_as_in_a_plain_sum(run):
         ((1, 64, 56, 56), (64, 3, 3), 1, (1, 1), 1),
         ((1, 256, 14, 14), (256, 3, 3), 1, (1, 1), 1),
         ((4, 3, 64, 70), (64, 7, 7), 2, (3, 2), 1),
+        ((2, 40, 13, 21), (1, 3, 3), 1, (1, 1), 1),
+        ((3, 24, 5, 30), (3, 3, 2), 1, (5, 0), 2),
     ],
 )
 def test_convolution(run, dtype, image, filters, stride, padding, dilation):
