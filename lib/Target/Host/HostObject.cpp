@@ -326,8 +326,14 @@ std::string emitHostObject(ArrayRef<Variant> variants, StringRef ptx,
     fastest = VariantWriter(module, variant)
                   .describe(ptx, weights, embedded, offset, fastest);
   first.publish(fastest);
-  for (llvm::Function &function : module)
+  for (llvm::Function &function : module) {
     function.setDoesNotThrow();
+    // Scheduling a store for each of many tensors takes quadratic time.
+    if (!function.empty() && function.front().size() > 1024) {
+      function.addFnAttr(llvm::Attribute::NoInline);
+      function.addFnAttr(llvm::Attribute::OptimizeNone);
+    }
+  }
   return LLVMBackEnd(variants[0].target.host).emitObject(module);
 }
 
