@@ -151,7 +151,7 @@ static LogicalResult checkStarts(Value starts, Value x,
 static Index readStarts(Value starts, Value x, ArrayRef<Expr> sizes,
                         ReadIndex read) {
   Index origin;
-  for (auto [axis, extent, size] : llvm::enumerate(shapeOf(x), sizes))
+  for (const auto &[axis, extent, size] : llvm::enumerate(shapeOf(x), sizes))
     origin.push_back(read(starts, {static_cast<int64_t>(axis)}, extent - size));
   return origin;
 }

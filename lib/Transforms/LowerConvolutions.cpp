@@ -171,7 +171,7 @@ void absorbPadding(ConvOp conv) {
       (pad.getValue() && !isSplatOf(pad.getValue(), 0)))
     return;
   Axes padding;
-  for (auto [axis, low, high] :
+  for (const auto &[axis, low, high] :
        llvm::enumerate(pad.getEdgePaddingLow(), pad.getEdgePaddingHigh())) {
     if (!low.isConstant() || !high.isConstant() || low.min() < 0 ||
         high.min() < 0 || (axis < 2 && low + high != 0))

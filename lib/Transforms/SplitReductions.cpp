@@ -37,8 +37,9 @@ static double findBand(const Frame &frame, const Target &target) {
                          bytesOf(dtypeOf(tensor)));
   });
   return pitch > 256 && frame.column.extent.max() * 256 > target.localBytes
-             ? std::max<double>(
-                   static_cast<double>(target.localBytes / 8 / pitch), 16)
+             ? std::max(std::floor(static_cast<double>(target.localBytes) / 8 /
+                                   static_cast<double>(pitch)),
+                        16.0)
              : 0;
 }
 
