@@ -100,6 +100,12 @@ public:
 private:
   /// Finds the images that a later layer would take channels-last.
   void noteDemand(Operation *op) {
+    // A GPU would gather each element of a group norm's rows.
+    if (auto reshape = dyn_cast<ReshapeOp>(op);
+        reshape && target.isThreaded() && rankOf(reshape) > 2 &&
+        rankOf(reshape.getX()) > 2 &&
+        shapeOf(reshape)[1] != shapeOf(reshape.getX())[1])
+      return;
     auto transpose = dyn_cast<TransposeOp>(op);
     if (isa<ConvOp>(op) ||
         (transpose && rankOf(transpose) > 2 && transpose.getPerm().back() == 1))
