@@ -25,7 +25,7 @@ _CPU_FLAGS = (
 )
 # The best flags first. IREE compiles some programs only without its optimisations, or without
 # cooperative matrices. Ada is the newest NVIDIA GPU that its Vulkan back end knows.
-_COMPILER_FLAGS = {
+_COMPILER_FLAGS: dict[str, list[tuple[str, ...]]] = {
     "cpu": [(*_CPU_FLAGS, f"--iree-opt-level={level}") for level in ("O3", "O0")],
     "vulkan": [
         (
