@@ -94,7 +94,7 @@ class Trial:
 
     def time_kiln(self) -> Timed:
         results = self.folder / "results"
-        flags = ["--input", self.folder / "inputs.safetensors", "--output-dir", results]
+        flags = [f"--input={self.folder}/inputs.safetensors", f"--output-dir={results}"]
         report = json.loads(self._kiln("bench", self.compiled, "--json", *flags))
         outputs = [load_npy(results / f"{self.output}.npy")]
         return Timed(report["median_us"], outputs, kernels=report["kernels"])

@@ -58,6 +58,10 @@ def _at(goal: float | None, dtype: str | None = None, /, **dims: int) -> Setting
 _MINILM = Model(ROOT / "examples/minilm/minilm.kiln", minilm.load_weights, minilm.make_inputs)
 _GPU_GEMM = {"M": 4096, "K": 4096, "N": 4096}
 _CPU_GEMM = {"M": 1024, "K": 1024, "N": 1024}
+_SMALL_PROGRAMS: list[tuple[str, Callable[..., Array], list[int]]] = [
+    ("chain", formulas.chain, [8, 16, 32, 64]),
+    ("mps", formulas.mps, [8, 32]),
+]
 
 WORKLOADS = (
     Workload("fma", formulas.fma, _at(1, N=2**26), _at(1, N=2**24), library.fma),
@@ -164,10 +168,7 @@ WORKLOADS = (
             stem=stem,
             is_kernel=False,
         )
-        for stem, formula, sizes in [
-            ("chain", formulas.chain, (8, 16, 32, 64)),
-            ("mps", formulas.mps, (8, 32)),
-        ]
+        for stem, formula, sizes in _SMALL_PROGRAMS
         for size in sizes
     ),
     Workload(
