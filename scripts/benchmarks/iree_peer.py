@@ -58,15 +58,17 @@ class IreeError(Exception):
 
 def _tool(name: str, arguments: Sequence[str], timeout: float, text: str | None = None) -> str:
     program = which(name, path=sysconfig.get_path("scripts")) or name
+    # Each tool is a script that starts the real one, which `timeout` ends too.
     done = subprocess.run(
-        [program, *arguments],
+        ["timeout", str(timeout), program, *arguments],
         input=text,
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=timeout,
         check=False,
     )
+    if done.returncode == 124:
+        raise IreeError(f"{name} took over {timeout:g} s")
     if done.returncode != 0:
         raise IreeError(f"{name} ended with status {done.returncode}: {done.stderr.strip()}")
     return done.stdout
@@ -79,7 +81,7 @@ def _compile(stablehlo: str, module: Path, family: str, timeout: float) -> None:
         try:
             _tool("iree-compile", [*common, *flags], timeout, stablehlo)
             return
-        except (IreeError, subprocess.TimeoutExpired) as error:
+        except IreeError as error:
             module.unlink(missing_ok=True)
             errors.append(error)
     raise errors[0]
