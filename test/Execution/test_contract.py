@@ -73,6 +73,22 @@ def test_weights_and_an_epilogue_with_two_results(run, tmp_path, dtype, dims):
     assert np.array_equal(z, y + r > 1)
 
 
+@pytest.mark.parametrize("rows", [1, 3, 20])
+def test_quantised_weights(run, tmp_path, rows):
+    """A CPU decodes them in the product's kernel. Whole numbers make every sum exact."""
+    rng = np.random.default_rng(0)
+    x = rng.integers(-3, 4, (rows, 320)).astype(np.float32)
+    q = rng.integers(-128, 128, (270, 10, 32)).astype(np.int8)
+    s = rng.integers(1, 5, (270, 10, 1)).astype(np.float32)
+    save_file({"q": q, "s": s}, tmp_path / "w.safetensors")
+    text = (
+        'weight q: i8[270, 10, 32] from "w.safetensors" key "q"; '
+        'weight s: f32[270, 10, 1] from "w.safetensors" key "s"; '
+        "output y = dot_general(x, reshape(convert(q, to=f32) * s, [270, 320]), 1, 1)"
+    )
+    assert np.array_equal(run(text, x=x), x @ (q * s).reshape(270, 320).T)
+
+
 @pytest.mark.parametrize("dtype", ["f32", "f16"])
 def test_every_size_at_run_time(run, dtype):
     a, b = normal(dtype, 30, 610), normal(dtype, 610, 70, seed=1)
