@@ -5,6 +5,7 @@
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/JSON.h"
 
 namespace kiln {
 
@@ -34,7 +35,14 @@ void Builder::checkOverrides(ArrayRef<StringRef> dims,
   checkNames("param", overrides.params, params);
 }
 
+/// A manifest could not tell two such names apart.
+static void checkEncoding(StringRef name) {
+  if (!llvm::json::isUTF8(name))
+    fail("the name '{0}' is not valid UTF-8", llvm::json::fixUTF8(name));
+}
+
 Expr Builder::declareDim(StringRef name, int64_t min, int64_t max) {
+  checkEncoding(name);
   if (inputNames.contains(name))
     fail("a dim and an input are both named '{0}'", name);
   if (!dimNames.emplace(name).second)
@@ -117,6 +125,7 @@ Value Builder::declareStoredInput(StringRef name, TensorType type,
                                   const Datum &range, bool columnMajor) {
   if (dimNames.contains(name))
     fail("a dim and an input are both named '{0}'", name);
+  checkEncoding(name);
   inputNames.emplace(name);
   mlir::DenseF64ArrayAttr bounds;
   if (!range.is<None>()) {
@@ -130,6 +139,8 @@ Value Builder::declareStoredInput(StringRef name, TensorType type,
 
 Value Builder::declareWeight(StringRef name, TensorType type, StringRef file,
                              StringRef key) {
+  checkEncoding(name);
+  checkEncoding(key);
   return append<WeightOp>(type, name, file, key);
 }
 
@@ -144,6 +155,7 @@ void Builder::declareStoredOutput(StringRef name, Value tensor,
                                   bool columnMajor) {
   if (regionDepth > 0)
     fail("an output cannot be inside a run-time `while` or `if`");
+  checkEncoding(name);
   append<OutputOp>(name, tensor, columnMajor);
 }
 
