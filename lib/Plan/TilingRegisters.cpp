@@ -17,9 +17,10 @@ static int64_t evenPart(int64_t size, int64_t most, int64_t unit) {
 }
 
 const Node &bulkOf(const Node &factor) {
-  if (factor.kind != Node::Apply)
-    return factor;
-  return **llvm::max_element(collectNodes(&factor), [](auto *a, auto *b) {
+  SmallVector<const Node *> parts{&factor};
+  if (factor.kind == Node::Apply)
+    parts = collectNodes(&factor);
+  return **llvm::max_element(parts, [](auto *a, auto *b) {
     auto weigh = [](const Node *node) {
       return node->kind == Node::Load
                  ? typeOf(node->tensor).getElementCount().max()

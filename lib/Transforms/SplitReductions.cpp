@@ -29,18 +29,16 @@ static bool feedsReduce(Value value, int steps) {
 
 /// A CPU that goes down narrow strips of a long, wide tensor reads memory out
 /// of order. This is how many rows it should take at a time; 0 for any number.
-static double findBand(const Frame &frame, const Target &target) {
+static int64_t findBand(const Frame &frame, const Target &target) {
   int64_t pitch = 0;
   forEachAccess(frame, [&](const Expr &offset, Value tensor, bool) {
     pitch = std::max(pitch,
                      offset.strideOf(frame.column.variable).value_or(0).max() *
                          bytesOf(dtypeOf(tensor)));
   });
-  return pitch > 256 && frame.column.extent.max() * 256 > target.localBytes
-             ? std::max(std::floor(static_cast<double>(target.localBytes) / 8 /
-                                   static_cast<double>(pitch)),
-                        16.0)
-             : 0;
+  if (pitch <= 256 || frame.column.extent.max() * 256 <= target.localBytes)
+    return 0;
+  return std::max<int64_t>(target.localBytes / 8 / pitch, 16);
 }
 
 std::pair<int64_t, int64_t> countParts(const Frame &frame,
@@ -82,8 +80,8 @@ std::pair<int64_t, int64_t> countParts(const Frame &frame,
       schedule.row.span, gpu && schedule.rowsAreFast ? 32 : 1));
   double groups = std::ceil(sizeOf(frame.row) / span);
   double work = sizeOf(frame.column) * std::min(sizeOf(frame.row), span);
-  if (double band = gpu || !schedule.rowsAreFast ? 0 : findBand(frame, target))
-    return {static_cast<int64_t>(sizeOf(frame.column) / band), 4};
+  if (int64_t band = gpu || !schedule.rowsAreFast ? 0 : findBand(frame, target))
+    return {frame.column.extent.max() / band, 4};
   parts = work / (gpu ? 16384 : 32768);
   // Short parts keep a CPU's cores busy at any size in the bounds.
   if (gpu || frame.column.extent.isConstant())
