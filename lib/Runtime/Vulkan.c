@@ -2,6 +2,7 @@
    recording binds no buffers and depends on nothing but its arguments. */
 #include "Vulkan.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 typedef struct recording {
@@ -84,7 +85,11 @@ static void vulkan_close(kiln_context *context) {
     return;
   if (vulkan->device)
     vulkan->api.vkDestroyDevice(vulkan->device, NULL);
-  if (vulkan->instance)
+  /* One instance stays, or the loader would unload the driver, which loses what
+     it allocated each time. */
+  static _Atomic(VkInstance) kept;
+  if (vulkan->instance && !atomic_compare_exchange_strong(
+                              &kept, &(VkInstance){NULL}, vulkan->instance))
     vulkan->api.vkDestroyInstance(vulkan->instance, NULL);
 }
 
