@@ -3,6 +3,7 @@ project(Kiln VERSION 0.1.0
   DESCRIPTION "A tensor kernel compiler with checked error bounds" LANGUAGES C CXX)
 
 set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
