@@ -85,8 +85,13 @@ const std::array Kernels = {cpuKernel("reverse", reverseAndAdd, 4),
                             cpuKernel("count", countVisit, 1, ScratchBytes),
                             cpuKernel("await", awaitOthers, 3)};
 
-const std::array<kiln_argument, 3> Arguments = {
-    {{"N", 0, 0, MaxSize}, {"x", 8, 0, 8 * MaxSize}, {"y", 8, 8, 8 * MaxSize}}};
+const std::array<kiln_argument, 3> Arguments = {{{"N", 0, 0, MaxSize},
+                                                 {.name = "x",
+                                                  .alignment = 8,
+                                                  .max = 8 * MaxSize,
+                                                  .element_bytes = 8,
+                                                  .rank = 1},
+                                                 {"y", 8, 8, 8 * MaxSize}}};
 
 alignas(256) const std::array<uint64_t, 2> Weights = {10, 200};
 
@@ -106,6 +111,9 @@ kiln_module cpuModule() {
   module.name = "adder";
   module.backend = &kiln_backend_cpu;
   module.program = addWeights;
+  module.shapes = [](const uint64_t *args, int64_t *extents) {
+    extents[0] = static_cast<int64_t>(args[0]);
+  };
   module.kernels = Kernels.data();
   module.kernel_count = Kernels.size();
   module.arguments = Arguments.data();
@@ -240,6 +248,7 @@ TEST_CASE("Bad arguments are named, and the context survives", "[runtime]") {
              "adder: dimension 'N' is 5001, outside its bounds 0..5000");
   checkError(run({uint64_t(-3), good, good}), KILN_SIZE_OUT_OF_BOUNDS, "is -3");
   checkError(run({1, good, 0}), KILN_INVALID_ARGUMENT, "tensor 'y' is null");
+  checkError(run({1, 0, good}), KILN_INVALID_ARGUMENT, "tensor 'x' is null");
   checkError(run({1, good + 4, good}), KILN_INVALID_ARGUMENT,
              "not aligned to 8 bytes");
   checkError(kiln_run(adder.get(), nullptr), KILN_INVALID_ARGUMENT,
