@@ -91,7 +91,7 @@ def embed_with_c(sample: Sample, args: argparse.Namespace, folder: Path) -> Embe
         *shlex.split(os.environ.get("CC", "cc")),
         *("-std=c99", f"-DSENTENCES={ids.shape[0]}", f"-DTOKENS={ids.shape[1]}"),
         *("-I", compiled, "-I", ROOT / "include", "-I", ROOT / "include/kiln/Runtime"),
-        *(HERE / "embed.c", compiled / "minilm.o", args.runtime, "-fopenmp"),
+        *(HERE / "embed.c", compiled / "minilm.o", args.runtime, "-pthread"),
         *("-o", folder / "embed"),
     )
     lines = [" ".join(map(str, row[kept != 0])) for row, kept in zip(ids, mask, strict=True)]

@@ -63,11 +63,9 @@ std::string linkSharedLibrary(StringRef file, StringRef object,
     words = {"cc"};
   std::string runtime = findRuntime(), soname = ("-Wl,-soname," + file).str();
   // The object itself does not call the DLPack entry. Unloading a library would
-  // pull OpenMP's code from under its idle threads.
-  SmallVector<StringRef> flags{runtime, "-ldl", "-shared", soname,
+  // leak what its runtime keeps for the process, such as a Vulkan instance.
+  SmallVector<StringRef> flags{runtime, "-ldl", "-pthread", "-shared", soname,
                                "-Wl,-z,defs,-z,nodelete,-u,kiln_run_dlpack"};
-  if (target.family == Target::CPU)
-    flags.push_back("-fopenmp");
   return runTool(
       words, "program.o", object, flags,
       "a shared library needs a C compiler to link with, which CC may name");

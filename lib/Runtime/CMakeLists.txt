@@ -4,12 +4,13 @@
 # Applications also build these sources with their own cross compilers, so the
 # code keeps to the part of C23 that GCC 12 has.
 
-option(KILN_RUNTIME_OPENMP "Run CPU kernels on several threads" ON)
 option(KILN_RUNTIME_VULKAN "Build the Vulkan backend (needs its headers)" ON)
 
 add_library(kiln_runtime STATIC
   Context.c
   Cpu.c
+  CpuBoard.c
+  CpuCrew.c
   CpuInfo.c
   CpuQuota.c
   CpuTeam.c
@@ -42,12 +43,7 @@ find_path(KILN_DLPACK_INCLUDE_DIR dlpack/dlpack.h HINTS "${CMAKE_CURRENT_SOURCE_
 target_include_directories(kiln_runtime SYSTEM PRIVATE "${KILN_DLPACK_INCLUDE_DIR}")
 target_compile_definitions(kiln_runtime PRIVATE _DEFAULT_SOURCE)
 target_compile_options(kiln_runtime PRIVATE $<$<CONFIG:>:-O2> -Wall -Wextra -Wpedantic)
-target_link_libraries(kiln_runtime PRIVATE ${CMAKE_DL_LIBS})
-
-if(KILN_RUNTIME_OPENMP)
-  find_package(OpenMP REQUIRED COMPONENTS C)
-  target_link_libraries(kiln_runtime PRIVATE OpenMP::OpenMP_C)
-endif()
+target_link_libraries(kiln_runtime PRIVATE ${CMAKE_DL_LIBS} pthread)
 
 if(KILN_RUNTIME_VULKAN)
   find_path(KILN_VULKAN_INCLUDE_DIR vulkan/vulkan_core.h REQUIRED)

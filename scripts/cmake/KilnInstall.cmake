@@ -15,11 +15,7 @@ install(DIRECTORY lib/Runtime DESTINATION share/kiln/lib PATTERN .clang-tidy EXC
 install(FILES ${KILN_DLPACK_INCLUDE_DIR}/dlpack/dlpack.h DESTINATION share/kiln/lib/Runtime/dlpack)
 install(DIRECTORY scripts/bazel/ DESTINATION share/kiln)
 
-set(runtime_libraries ${CMAKE_DL_LIBS})
-if(KILN_RUNTIME_OPENMP)
-  find_package(OpenMP REQUIRED COMPONENTS C)
-  list(APPEND runtime_libraries ${OpenMP_C_LIB_NAMES})
-endif()
+set(runtime_libraries ${CMAKE_DL_LIBS} pthread)
 list(TRANSFORM runtime_libraries PREPEND -l OUTPUT_VARIABLE runtime_flags)
 list(JOIN runtime_flags " " runtime_flags)
 

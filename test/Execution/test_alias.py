@@ -101,7 +101,7 @@ def test_gpt2_example_keeps_its_caches_between_calls(kiln, target, tmp_path, pyt
     runtime = Path(os.environ["KILN"]).parents[1] / "lib/libkiln_runtime.a"
     includes = ["-I", compiled.parent, "-I", root / "include/kiln/Runtime"]
     sources = [root / "examples/gpt2/generate.c", compiled, runtime]
-    subprocess.run(["cc", "-DLAYERS=1", *includes, *sources, "-fopenmp"], cwd=tmp_path, check=True)
+    subprocess.run(["cc", "-DLAYERS=1", *includes, *sources, "-pthread"], cwd=tmp_path, check=True)
     # The tokens are 64 and 0, then 64, 128 and 256.
     printed = subprocess.check_output(["./a.out", "none", "merges.txt", "a!", "3"], cwd=tmp_path)
     assert printed == b"a!a\xc4 t\n"

@@ -22,7 +22,7 @@ def test_the_c_program_embeds_a_sentence(kiln, target, tmp_path, pytestconfig):
     kiln("compile", *program, "--target", target)
     [compiled] = tmp_path.glob("*/minilm.o")
     runtime = Path(os.environ["KILN"]).parents[1] / "lib/libkiln_runtime.a"
-    flags = ["-DSENTENCES=1", "-DTOKENS=4", "-I.", "-I", root / "include/kiln/Runtime", "-fopenmp"]
+    flags = ["-DSENTENCES=1", "-DTOKENS=4", "-I.", "-I", root / "include/kiln/Runtime", "-pthread"]
     sources = [root / "examples/minilm/embed.c", compiled, runtime]
     subprocess.run(["cc", *flags, *sources], cwd=compiled.parent, check=True)
     command = ["./a.out", "minilm.weights.safetensors"]

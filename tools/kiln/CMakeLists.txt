@@ -1,5 +1,4 @@
-# With OpenMP's archive ahead of its shared library, the program needs only glibc.
-kiln_program(kiln -l:libgomp.a KilnDriver CLI11::CLI11)
+kiln_program(kiln KilnDriver CLI11::CLI11)
 target_link_options(kiln PRIVATE LINKER:--as-needed)
 add_executable(Kiln::kiln ALIAS kiln)
 set_source_files_properties(Main.cpp PROPERTIES COMPILE_DEFINITIONS KILN_VERSION="${PROJECT_VERSION}")

@@ -64,7 +64,7 @@ typedef struct kiln_options {
   const char *variant;      /* default: the fastest that the device can run */
   const char *cache_path;   /* Vulkan: a file that keeps compiled pipelines */
   const kiln_vulkan_device *vulkan; /* default: the runtime opens a device */
-  kiln_pool pool;                   /* CPU; default: OpenMP's threads */
+  kiln_pool pool;                   /* CPU; default: the runtime's threads */
 } kiln_options;
 
 /* A compiled program. Its header declares it as N_module. */

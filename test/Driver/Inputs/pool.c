@@ -1,10 +1,11 @@
-/* Runs a program on the caller's own threads, and reads mock control groups. */
+/* Runs a program on several threads, and reads mock control groups. */
 #include "Cpu.h"
 #include "large.h"
 
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { THREADS = 3, SIDE = 320 };
 
@@ -49,6 +50,26 @@ static void run(const kiln_options *options, float *result) {
   kiln_destroy(context);
 }
 
+/* The pauses put the runtime's threads to sleep. */
+static void *call_in_rounds(void *result) {
+  for (int round = 0; round < 12; ++round) {
+    run(&(kiln_options){.threads = 2 + round % 3}, result);
+    if (memcmp(result, (void *)alone, sizeof y) != 0)
+      return result;
+    usleep(round % 2 * 20000);
+  }
+  return NULL;
+}
+
+static void overlap_calls(void) {
+  static float other[SIDE * SIDE];
+  pthread_t caller;
+  pthread_create(&caller, NULL, call_in_rounds, other);
+  void *wrong = call_in_rounds(y), *also_wrong;
+  pthread_join(caller, &also_wrong);
+  printf("own threads, %s\n", wrong || also_wrong ? "different" : "same");
+}
+
 int main(int count, char **mocks) {
   for (int i = 0; i < SIDE * SIDE; ++i)
     x[i] = (float)(i % 23) / 7;
@@ -61,6 +82,7 @@ int main(int count, char **mocks) {
     printf("%d calls, %s\n", calls,
            memcmp((void *)y, (void *)alone, sizeof y) ? "different" : "same");
   }
+  overlap_calls();
   for (int i = 1; i < count; ++i)
     printf("%s: %d\n", mocks[i], (int)kiln_cpu_quota(mocks[i], "cgroup"));
 }
