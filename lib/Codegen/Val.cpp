@@ -232,7 +232,13 @@ Val fma(Val a, Val b, Val c) {
 Val sqrt(Val x) { return emit<math::SqrtOp>(x.emitter(), x.value()); }
 Val floor(Val x) { return emit<math::FloorOp>(x.emitter(), x.value()); }
 Val ceil(Val x) { return emit<math::CeilOp>(x.emitter(), x.value()); }
-Val roundEven(Val x) { return emit<math::RoundEvenOp>(x.emitter(), x.value()); }
+Val roundEven(Val x) {
+  if (x.type() != Prim::F64 || x.emitter().target().ieeeArithmetic)
+    return emit<math::RoundEvenOp>(x.emitter(), x.value());
+  // Without AVX-512, Mesa 22 rounds an f64 as if it were an f32.
+  Val size = abs(x);
+  return select(size < 0x1p52, copySign((size + 0x1p52) - 0x1p52, x), x);
+}
 Val copySign(Val magnitude, Val sign) {
   return binary<math::CopySignOp>(magnitude, sign);
 }
