@@ -68,7 +68,8 @@ void checkKnownOperands(DType dtype, int64_t samples, Report report = nullptr) {
        {-3.0, -1.5, -1.0, 0.0, 0.1, 0.5, 1.0, 1.8, 2.0, 3.0, 7.0, HUGE_VAL})
     for (StringRef name : {"pow", "div"})
       addForms(batch, name, {x, scalarOf(dtype, known)});
-  addForms(batch, "pow", {scalarOf(dtype, 10000), x});
+  for (double base : {2, 10000})
+    addForms(batch, "pow", {scalarOf(dtype, base), x});
   checkBounds(batch, report);
 }
 

@@ -58,6 +58,15 @@ static Val nearPower(Val x, Val y, Accuracy accuracy) {
   return powerNearZero(table::exp2, fraction, accuracy) * n.powerOfTwo();
 }
 
+/// 2^y, which is exact for a whole y.
+static Val powerOfTwo(Val y, Accuracy accuracy) {
+  Val held = clampMagnitude(y, expLimit(y) * std::numbers::log2e);
+  Whole n(held, 1), half(held, 0.5);
+  // No one power of two reaches from the subnormals to infinity.
+  return powerNearZero(table::exp2, held - n.value(), accuracy) *
+         half.powerOfTwo() * Whole(n.value() - half.value(), 1).powerOfTwo();
+}
+
 /// x^y, given |x|^y wherever x and y are finite and x is not zero.
 static Val withSpecialCases(Val magnitude, Val x, Val y) {
   Val base = abs(x), endless = abs(y) == infinity;
@@ -104,6 +113,8 @@ const Function<Val, Val> pow{
         return 1 / x;
       if (known == 0.5 && targetOf(x).ieeeArithmetic)
         return select(x == -infinity, infinity, kiln::sqrt(x + 0));
+      if (x.asFloat() == 2 && y.isEmitted())
+        return powerOfTwo(y, accuracy);
       return generalPow(x, y, accuracy);
     }};
 
