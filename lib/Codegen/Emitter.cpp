@@ -125,7 +125,7 @@ Vals Emitter::ifElse(Val condition, function_ref<Vals()> then,
   Vals second = fill(*draft.elseBlock(), otherwise);
   if (first.empty())
     return {};
-  for (auto [position, a, b] : llvm::enumerate(first, second)) {
+  for (const auto &[position, a, b] : llvm::enumerate(first, second)) {
     widenYield(*this, *draft.thenBlock(), position, b);
     widenYield(*this, *draft.elseBlock(), position, a);
   }

@@ -165,7 +165,7 @@ Shape ReduceWindowOp::getReducedShape() { return Shape(getWindow()); }
 Sources ReduceWindowOp::getFactors(ArrayRef<Expr> index,
                                    ArrayRef<Expr> reduced) {
   Source source{getX(), {}, {}};
-  for (auto [axis, place, tap] : llvm::enumerate(index, reduced))
+  for (const auto &[axis, place, tap] : llvm::enumerate(index, reduced))
     Windows::of(*this, axis).appendCovered(source, place, tap);
   return {source};
 }
@@ -218,7 +218,7 @@ Sources ConvOp::getFactors(ArrayRef<Expr> index, ArrayRef<Expr> reduced) {
       w{getW(), {index[1], reduced[0]}, {}};
   if (getTransposed())
     w.index = {channel, mod(index[1], filtersInGroup)};
-  for (auto [axis, entry, tap] :
+  for (const auto &[axis, entry, tap] :
        llvm::enumerate(index.drop_front(2), reduced.drop_front())) {
     if (getTransposed())
       Windows::of(*this, axis).appendCovering(x, entry, tap);

@@ -64,8 +64,9 @@ std::string linkSharedLibrary(StringRef file, StringRef object,
   std::string runtime = findRuntime(), soname = ("-Wl,-soname," + file).str();
   // The object itself does not call the DLPack entry. Unloading a library would
   // leak what its runtime keeps for the process, such as a Vulkan instance.
-  SmallVector<StringRef> flags{runtime, "-ldl", "-pthread", "-shared", soname,
-                               "-Wl,-z,defs,-z,nodelete,-u,kiln_run_dlpack"};
+  SmallVector<StringRef> flags{
+      runtime,   "-ldl", "-pthread",
+      "-shared", soname, "-Wl,-z,defs,-z,nodelete,-u,kiln_run_dlpack"};
   return runTool(
       words, "program.o", object, flags,
       "a shared library needs a C compiler to link with, which CC may name");

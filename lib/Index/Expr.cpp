@@ -52,7 +52,7 @@ Expr::Expr(SmallVector<Term, 4> terms, int64_t constant) : Expr(constant) {
     else if (term.coefficient != 0)
       order.push_back(&term);
   auto isBefore = [](const Term *a, const Term *b) {
-    return compareFactors(*a, *b) < 0;
+    return std::is_lt(compareFactors(*a, *b));
   };
   for (auto *next = std::ranges::is_sorted_until(order, isBefore);
        next != order.end(); ++next)
@@ -62,7 +62,7 @@ Expr::Expr(SmallVector<Term, 4> terms, int64_t constant) : Expr(constant) {
   merged.terms.reserve(order.size());
   for (Term &term : llvm::make_pointee_range(order)) {
     if (!merged.terms.empty() &&
-        compareFactors(merged.terms.back(), term) == 0) {
+        std::is_eq(compareFactors(merged.terms.back(), term))) {
       int64_t &coefficient = merged.terms.back().coefficient;
       coefficient = saturatingAdd(coefficient, term.coefficient);
     } else {
@@ -213,20 +213,21 @@ Expr Expr::substitute(const Expr &variable, const Expr &value) const {
 }
 
 std::strong_ordering Expr::operator<=>(const Expr &other) const {
-  if (auto order = offset <=> other.offset; order != 0 || sum == other.sum)
+  if (auto order = offset <=> other.offset;
+      std::is_neq(order) || sum == other.sum)
     return order;
   return std::lexicographical_compare_three_way(
       terms().begin(), terms().end(), other.terms().begin(),
       other.terms().end(), [](const Term &a, const Term &b) {
         auto order = a.coefficient <=> b.coefficient;
-        return order != 0 ? order : compareFactors(a, b);
+        return std::is_neq(order) ? order : compareFactors(a, b);
       });
 }
 
 bool Expr::operator==(const Expr &other) const {
   if (sum && other.sum && sum->hash != other.sum->hash)
     return false;
-  return (*this <=> other) == 0;
+  return std::is_eq(*this <=> other);
 }
 
 llvm::hash_code hash_value(const Expr &expr) {
@@ -255,7 +256,7 @@ Expr operator*(const Expr &a, const Expr &b) {
       Term both{saturatingMul(x.coefficient, y.coefficient), {}};
       std::ranges::merge(x.factors, y.factors, std::back_inserter(both.factors),
                          [](const AtomRef &p, const AtomRef &q) {
-                           return compareAtoms(p, q) < 0;
+                           return std::is_lt(compareAtoms(p, q));
                          });
       terms.push_back(std::move(both));
     }

@@ -27,7 +27,8 @@ Tensor spread(const Tensor &x, const Tensor &filler, ArrayRef<int64_t> shape,
               ArrayRef<int64_t> low, ArrayRef<int64_t> steps) {
   Tensor result = repeat(filler, shape).copy();
   Strided from = x, to = result;
-  for (auto [axis, extent, start, step] : llvm::enumerate(shape, low, steps)) {
+  for (const auto &[axis, extent, start, step] :
+       llvm::enumerate(shape, low, steps)) {
     int64_t first = std::max<int64_t>(llvm::divideCeilSigned(-start, step), 0);
     int64_t end =
         std::min(llvm::divideCeilSigned(extent - start, step), x.shape()[axis]);
@@ -52,7 +53,7 @@ int64_t readStart(const Tensor &starts, int64_t position, int64_t last) {
 Strided blockAt(const Tensor &x, const Tensor &starts,
                 ArrayRef<int64_t> shape) {
   Strided block = x;
-  for (auto [axis, extent, size] : llvm::enumerate(x.shape(), shape))
+  for (const auto &[axis, extent, size] : llvm::enumerate(x.shape(), shape))
     block.narrow(axis,
                  readStart(starts, static_cast<int64_t>(axis), extent - size),
                  size);

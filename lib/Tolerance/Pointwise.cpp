@@ -130,9 +130,11 @@ Tensor mixTaps(const Tensor &filters) {
   forEachRun(filters.size(), 9, [&](int64_t first, int64_t) {
     for (int own = 0; own < 9; ++own) {
       double sum = 0;
-      for (int tap = 0; tap < 9; ++tap)
-        sum += tapMixing[own / 3][tap / 3] * tapMixing[own % 3][tap % 3] *
-               filters.get(first + tap);
+      const auto &down = tapMixing[own / 3], &across = tapMixing[own % 3];
+      for (int row = 0; row < 3; ++row)
+        for (int column = 0; column < 3; ++column)
+          sum += down[row] * across[column] *
+                 filters.get(first + 3 * row + column);
       mixed.set(first + own, sum);
     }
   });

@@ -316,7 +316,7 @@ private:
   Value expand(DynamicUpdateSliceOp op) {
     Axes partial;
     SmallVector<Value> starts;
-    for (auto [axis, extent, size] :
+    for (const auto &[axis, extent, size] :
          llvm::enumerate(shapeOf(op), shapeOf(op.getUpdate()))) {
       if (size == extent)
         continue;

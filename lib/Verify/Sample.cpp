@@ -96,7 +96,8 @@ public:
          Passages &passages)
       : counts(counts), sizes(sizes), passages(passages) {
     Links links;
-    for (auto [axis, count, extent] : llvm::enumerate(counts, shapeOf(result)))
+    for (const auto &[axis, count, extent] :
+         llvm::enumerate(counts, shapeOf(result)))
       links.push_back(count < evaluate(extent, sizes) ? static_cast<int>(axis)
                                                       : unlinked);
     last = demand(result, links);
@@ -414,7 +415,7 @@ Sample Sampler::operator()(Value result, ArrayRef<int64_t> wanted,
   while (cost > budget && (cut(2, false) || cut(8, false) || cut(2, true))) {
   }
   Selection selection(shape.size());
-  for (auto [axis, extent, count] : llvm::enumerate(shape, counts))
+  for (const auto &[axis, extent, count] : llvm::enumerate(shape, counts))
     if (count < extent)
       selection[axis] =
           chooseEntries(extent, count,

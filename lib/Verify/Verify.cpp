@@ -111,7 +111,7 @@ private:
   /// Whether the promise covers `inputs`.
   bool isInDomain(Plan::Step step, ArrayRef<Tensor> inputs, bool notesStrays) {
     bool inside = true;
-    for (auto [number, tensor, input, domain] :
+    for (const auto &[number, tensor, input, domain] :
          llvm::enumerate(inputs, step.blueprint.getInputs(),
                          claims[step.kernel].promise.domain)) {
       if (!domain || isStored(input))

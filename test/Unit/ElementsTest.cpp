@@ -102,7 +102,7 @@ void checkAgainstReference(const OpBatch &batch) {
     for (auto [use, got, wanted] :
          llvm::zip_equal(batch.uses(), batch.run(device), reference)) {
       std::string fault;
-      for (auto [i, result, expected] : llvm::enumerate(
+      for (const auto &[i, result, expected] : llvm::enumerate(
                numbersOf(got, got.size()), numbersOf(wanted, got.size()))) {
         if (isSame(result, expected) || (!device.target.ieeeArithmetic &&
                                          isExcused(use, i, result, expected)))

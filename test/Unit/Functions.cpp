@@ -96,7 +96,7 @@ WorstError worstError(const TrueFunction &function, const OpBatch::Use &use,
   double low = roundTo(dtype, function.low),
          high = roundTo(dtype, function.high);
   WorstError worst;
-  for (auto [position, result, truth, a, b] :
+  for (const auto &[position, result, truth, a, b] :
        llvm::enumerate(numbersOf(results, count), truths, first, last)) {
     if (!target.ieeeArithmetic && (mayFlush(dtype, a) || mayFlush(dtype, b) ||
                                    (mayFlush(dtype, truth) && result == 0)))
