@@ -158,3 +158,12 @@ def test_a_forked_process_has_threads_of_its_own():
         os._exit(int(negate(x).max() != -1))
     assert os.waitpid(child, 0)[1] == 0
     assert negate(x).max() == -1
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_large_results_start_on_a_cache_line(order):
+    layout = " column_major" * (order == "F")
+    negate = kiln.compile(text=f"input x: f32[300, 400]\noutput y = -x{layout}")
+    x = np.arange(120000, dtype=np.float32).reshape(300, 400)
+    for y in [negate(x) for _ in range(4)]:
+        assert y.ctypes.data % 64 == 0 and y.flags[order] and np.array_equal(y, -x)

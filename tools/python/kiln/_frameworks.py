@@ -3,6 +3,7 @@
 import functools
 import importlib
 import itertools
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +13,10 @@ Maker = Callable[[Shape], Any]
 Export = Callable[[Any], object]
 # A CUDA device's index and a stream on it; None for the host.
 Place = tuple[int, int] | None
+
+# NumPy aligns to 16 bytes. Only whole cache lines can be stored past the caches.
+_CACHE_LINE = 64
+_LEAST_TO_ALIGN = 1 << 18
 
 _FAMILIES = {"i": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex", "bool": "bool"}
 
@@ -43,7 +48,16 @@ class NumPy:
     def maker(self, like: Any, dtype: str, column_major: bool) -> Maker:
         empty, element = self.module.empty, self.module.dtype(_long_name(dtype))
         order = "F" if column_major else "C"
-        return lambda shape: empty(shape, element, order)
+        ndarray, size = self.module.ndarray, element.itemsize
+
+        def make(shape: Shape) -> Any:
+            length = math.prod(shape) * size
+            if length < _LEAST_TO_ALIGN:
+                return empty(shape, element, order)
+            memory = empty(length + _CACHE_LINE, "u1")
+            return ndarray(shape, element, memory, -memory.ctypes.data % _CACHE_LINE, None, order)
+
+        return make
 
     def overwriting(self, call: Callable[..., Any], inputs: list[int]) -> Callable[..., Any]:
         """Adapts a call that writes over these inputs."""
@@ -62,6 +76,10 @@ class CuPy(NumPy):
 
     def exporter(self, takes_complex: bool) -> Export:
         return self.lend
+
+    def maker(self, like: Any, dtype: str, column_major: bool) -> Maker:
+        order = "F" if column_major else "C"
+        return functools.partial(self.module.empty, dtype=_long_name(dtype), order=order)
 
 
 class Torch(NumPy):
