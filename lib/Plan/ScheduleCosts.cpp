@@ -47,8 +47,8 @@ int interleave(const Frame &frame, Spread &column, const Target &target) {
   int arithmetic = arithmeticOf(frame);
   int registers = arithmetic > 100 && frame.kind == Frame::Map ? 8
                   : arithmetic > 40                            ? 4
-                  : arithmetic >= 20                           ? 2
-                                                               : 1;
+                  : arithmetic >= 20 ? std::min(128 / target.vectorBytes, 4)
+                                     : 1;
   while (registers > 1 && (column.lanes * registers > 64 ||
                            sizeOf(frame.column) < 4 * column.lanes * registers))
     registers /= 2;
