@@ -1,16 +1,15 @@
-// Scans, sorts and scatter, in terms of what has kernels.
+// Scans, sorts and scatter, in terms of what has kernels. Sorts.h has the
+// sorts.
 //
 // - A scan is a tree of short reductions: the totals of blocks of eight are
 //   scanned, and then combined with the prefixes inside each block. So its
 //   error grows with the logarithm of its length, and both ends fuse.
-// - A sort maps its entries to unsigned keys in the same order, and runs a
-//   bitonic network on them. For argsort, each key ends with its position.
 // - A scatter becomes one of whole rows of a matrix. A GPU sorts the updates by
 //   their rows first, or takes them in any order as AtomicScatter.h says.
 //   An update of an input that its result overwrites keeps the input's layout,
 //   so that its kernel need write only the new rows.
 #include "AtomicScatter.h"
-#include "Keys.h"
+#include "Sorts.h"
 #include "kiln/Analysis/InPlace.h"
 #include "kiln/Plan/Sequences.h"
 #include "kiln/Transforms/Passes.h"
@@ -23,16 +22,10 @@ namespace {
 constexpr int64_t scanBlock = 8;
 /// A scan of so few terms in all is quicker as one kernel.
 constexpr int64_t mostTermsOfPlainScan = 4096;
-/// Rows this short are sorted several to a workgroup.
-constexpr int64_t longestPackedRow = 1024;
-/// So few of the first entries are quicker found one by one than sorted.
-constexpr int64_t mostPicked = 8;
 /// Every thread of a GPU can afford to look at so many indices.
 constexpr int64_t mostUnsortedUpdates = 8;
 /// Against an iteration limit, a scatter's loop is unrolled up to this often.
 constexpr int64_t mostUpdatesInIteration = 32;
-
-int bitsFor(int64_t greatest) { return std::bit_width<uint64_t>(greatest); }
 
 /// The axes before `axis`, itself, and those after it.
 std::array<Axes, 3> splitAt(Value x, int64_t axis) {
@@ -40,17 +33,6 @@ std::array<Axes, 3> splitAt(Value x, int64_t axis) {
   for (int64_t each = 0; each < rankOf(x); ++each)
     groups[(each >= axis) + (each > axis)].push_back(each);
   return groups;
-}
-
-/// How many entries along `axis` the users of `x` need, counted from the first.
-int64_t countNeeded(Value x, int64_t axis) {
-  int64_t needed = 1;
-  for (Operation *user : x.getUsers()) {
-    auto slice = dyn_cast<SliceOp>(user);
-    needed =
-        std::max(needed, (slice ? slice.getLimits() : shapeOf(x))[axis].max());
-  }
-  return needed;
 }
 
 template <typename Reduce, typename Combine> class Scanner {
@@ -145,106 +127,10 @@ public:
     if (isa<CumMinOp>(op))
       return Scanner<ReduceMinOp, MinimumOp>(b, Combiner::Min, "min")
           .run(x, axis);
-
-    std::array groups{otherAxes(rankOf(x), axis), Axes{axis}};
-    Keys keys(dtypeOf(x),
-              op->getAttrOfType<mlir::BoolAttr>("descending").getValue());
-    Cell key = keys.encode({b, b.flatten(x, groups)}, isa<ArgSortOp>(op));
-    int bytes = bytesOf(key.dtype());
-    int64_t needed = countNeeded(op->getResult(0), axis);
-    Cell result =
-        isa<ArgSortOp>(op)
-            ? findOrder(key, 8 * bytes, needed).convert(DType::I64)
-            : keys.decode(sortFirst(key.convert(unsignedOf(std::max(bytes, 4))),
-                                    needed));
-    return b.unflatten(result.value(), groups, shapeOf(x));
+    return expandSort(b, op, axis, target);
   }
 
 private:
-  /// Every step puts the lesser entry first, so entries that a row lacks to
-  /// make up a power of two need not exist.
-  Cell sortRows(const Cell &keys) {
-    Value x = keys.value();
-    Shape shape = shapeOf(x);
-    int64_t length = llvm::PowerOf2Ceil(shape[1].max());
-    bool packs = length <= longestPackedRow && shape[0] != 1;
-    if (packs)
-      x = b.reshape(b.padTo(x, 1, length, ~uint64_t{0}),
-                    {1, shape[0] * length});
-    SmallVector<int64_t> network;
-    for (int64_t run = 2; run <= length; run *= 2) {
-      network.push_back(run - 1);
-      for (int64_t mask = run / 4; mask > 0; mask /= 2)
-        network.push_back(mask);
-    }
-    int64_t onChip = sortedOnChip(keys.dtype(), target);
-    for (ArrayRef<int64_t> rest = network; !rest.empty();) {
-      ArrayRef<int64_t> masks =
-          rest.front() < onChip
-              ? rest.take_while([&](int64_t mask) { return mask < onChip; })
-              : rest.take_front(llvm::Log2_32(sortedInRegisters(target)));
-      x = ExchangeOp::create(b, x, masks);
-      rest = rest.drop_front(masks.size());
-    }
-    return {b,
-            packs ? b.cutTo(b.reshape(x, {shape[0], length}), 1, shape[1]) : x};
-  }
-
-  /// Gets only the first `needed` entries of each row right. Those are among
-  /// the first of each sorted piece, so the rest of it can go.
-  Cell sortFirst(const Cell &keys, int64_t needed) {
-    Shape shape = shapeOf(keys.value());
-    int64_t piece = std::max<int64_t>(8 * llvm::PowerOf2Ceil(needed), 32);
-    if (shape[1].max() < 4 * piece)
-      return sortRows(keys);
-    Expr pieces = ceilDiv(shape[1], piece);
-    Value x = b.padTo(keys.value(), 1, pieces * piece, ~uint64_t{0});
-    x = sortRows({b, b.reshape(x, {shape[0] * pieces, piece})}).value();
-    x = b.reshape(b.cutTo(x, 1, needed), {shape[0], pieces * needed});
-    return {b, b.padTo(sortFirst({b, x}, needed).value(), 1, shape[1])};
-  }
-
-  /// The same for distinct keys, as one minimum after another.
-  Cell pickFirst(const Cell &keys, int64_t needed) {
-    Shape shape = shapeOf(keys.value());
-    SmallVector<Value> columns;
-    for (Cell rest = keys; std::ssize(columns) < needed;) {
-      Value least = ReduceMinOp::create(b, rest.value(), Axes{1});
-      columns.push_back(b.reshape(least, {shape[0], 1}));
-      rest = select(keys > Cell(b, b.repeatAlong(least, {1}, shape)), keys, -1);
-    }
-    return {b, b.padTo(ConcatenateOp::create(b, columns, 1), 1, shape[1])};
-  }
-
-  Cell takeAlongRows(const Cell &x, const Cell &positions) {
-    Shape shape = shapeOf(x.value());
-    Cell row = iota(b, DType::I64, shape, 0);
-    return takeRows(b.reshape(x.value(), product(shape)),
-                    row * fill(shape[1], row) + positions.convert(DType::I64));
-  }
-
-  /// The positions that sort each row by keys of so many bits. Keys that leave
-  /// no room for a position are sorted by their low bits first.
-  Cell findOrder(const Cell &keys, int bits, int64_t needed) {
-    Shape shape = shapeOf(keys.value());
-    int low = bitsFor(shape[1].max() - 1);
-    DType type = bits + low <= 32 ? DType::U32 : DType::U64;
-    Cell order;
-    for (int done = 0; done < bits; done += 64 - low) {
-      Cell digits = keys.convert(type);
-      if (done > 0)
-        digits = takeAlongRows(digits, order) >> done;
-      digits = digits << low | iota(b, type, shape, 1);
-      int64_t first = bits + low <= 64 ? needed : maxElements;
-      Cell positions = (first <= mostPicked && 2 * first <= shape[1].max()
-                            ? pickFirst(digits, first)
-                            : sortFirst(digits, first)) &
-                       llvm::maskTrailingOnes<uint64_t>(low);
-      order = done > 0 ? takeAlongRows(order, positions) : positions;
-    }
-    return order;
-  }
-
   /// For each number up to `last`, how many of `sorted` are less than it.
   Cell countBelow(const Cell &sorted, const Expr &last) {
     int64_t room = llvm::NextPowerOf2(shapeOf(sorted.value())[0].max());
@@ -270,8 +156,8 @@ private:
               .convert(std::max(rows.max(), count.max()) < INT32_MAX
                            ? DType::U32
                            : DType::U64);
-    Cell order = findOrder({b, b.reshape(row.value(), {1, count})},
-                           bitsFor(rows.max()), count.max());
+    Cell order =
+        findOrder({b, b.reshape(row.value(), {1, count})}, rows.max(), target);
     order = {b, b.reshape(order.value(), count)};
     return ScatterRunsOp::create(
         b, x, countBelow(takeRows(row.value(), order), rows).value(),

@@ -56,6 +56,18 @@ def test_top_k_takes_the_first_of_equal_entries(run, length, dims, k):
     assert np.array_equal(values, np.take_along_axis(x, places, 0))
 
 
+@pytest.mark.parametrize("dtype", ["u8", "f16", "f32", "i64"])
+@pytest.mark.parametrize("dims", [{}, {20011: "15000..21000"}])
+def test_the_first_few_of_a_long_row(run, dtype, dims):
+    """In the last two rows, all are equal and the least lie in a ragged end."""
+    x = normal(dtype, 4, 20011)
+    x[2:] = 255
+    x[3, -7:] = 1
+    values, places = run("output a = sort(x)[:, :20]; output b = argsort(x)[:, :20]", dims, x=x)
+    assert np.array_equal(values, np.sort(x)[:, :20])
+    assert np.array_equal(places, np.argsort(x, kind="stable")[:, :20])
+
+
 @pytest.mark.parametrize("combiner", ["add", "max", "replace"])
 @pytest.mark.parametrize(("rows", "width", "count"), [(5, 3, 4), (1000, 70, 300)])
 def test_scatter_combines_in_order_and_drops_what_is_outside(run, combiner, rows, width, count):
