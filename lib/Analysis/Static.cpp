@@ -8,7 +8,8 @@ llvm::DenseSet<Value> findStaticValues(ProgramOp program) {
   llvm::DenseMap<Value, int64_t> stored;
   llvm::DenseSet<Value> values;
   for (Operation &op : *program.getBody()) {
-    if (!isa<TensorOp, WeightOp>(op))
+    bool isGiven = isa<WeightOp>(op) || op.hasAttr(invariantAttribute);
+    if (!isGiven && !isa<TensorOp>(op))
       continue;
     Value result = op.getResult(0);
     Expr count = typeOf(result).getElementCount();
@@ -24,7 +25,7 @@ llvm::DenseSet<Value> findStaticValues(ProgramOp program) {
     if (!fixed)
       continue;
     auto constant = dyn_cast<ConstantOp>(op);
-    if (isa<WeightOp>(op) || (constant && !constant.isSplat()) ||
+    if (isGiven || (constant && !constant.isSplat()) ||
         (isa<MaterializeOp>(op) && behind > 0))
       behind = count.constant();
     stored[result] = behind;

@@ -1,8 +1,10 @@
 #include "Control.h"
 
+#include "FoldWeights.h"
 #include "kiln/Analysis/Barriers.h"
 #include "kiln/Analysis/InPlace.h"
 #include "kiln/Analysis/Kind.h"
+#include "kiln/Analysis/Static.h"
 #include "kiln/Transforms/Passes.h"
 
 namespace kiln {
@@ -170,9 +172,62 @@ static void updateInPlace(OutputOp output) {
     output->setAttr(aliasAttribute, state.getNameAttr());
 }
 
+/// Moves the ops of a compiled program to before `place`, and gives its
+/// outputs.
+static SmallVector<Value> inlineProgram(ProgramOp program, mlir::Block &block,
+                                        mlir::Block::iterator place,
+                                        function_ref<Value(InputOp)> valueOf) {
+  for (InputOp input : llvm::to_vector(program.getOps<InputOp>())) {
+    input.replaceAllUsesWith(valueOf(input));
+    input.erase();
+  }
+  SmallVector<Value> results;
+  for (OutputOp output : llvm::to_vector(program.getOps<OutputOp>())) {
+    results.push_back(output.getValue());
+    output.erase();
+  }
+  block.getOperations().splice(place, program.getBody()->getOperations());
+  return results;
+}
+
+/// A region's inputs are named by their numbers.
+static unsigned numberOf(InputOp input) {
+  return std::stoul(input.getName().str());
+}
+
+mlir::OwningOpRef<ProgramOp> hoistInvariants(ProgramOp body) {
+  auto count = llvm::range_size(body.getOps<InputOp>());
+  return separateStatic(body, [&](OpBuilder &b, Value x, StringRef) {
+    return InputOp::create(b, x.getLoc(), x.getType(), std::to_string(count++),
+                           nullptr, false);
+  });
+}
+
+/// Runs `hoisted` before the loop, which gets the results as further state.
+static WhileOp prepend(ProgramOp hoisted, WhileOp loop, CompileRegion compile) {
+  for (InputOp input : hoisted.getOps<InputOp>())
+    input->removeAttr(invariantAttribute);
+  compile(hoisted, false);
+  SmallVector<Value> state(loop.getInitial());
+  for (Value result :
+       inlineProgram(hoisted, *loop->getBlock(), loop->getIterator(),
+                     [&](InputOp input) { return state[numberOf(input)]; })) {
+    state.push_back(result);
+    loop.getBody()->addArgument(result.getType(), result.getLoc());
+  }
+  OpBuilder b(loop);
+  auto longer = WhileOp::create(b, loop.getLoc(),
+                                mlir::ValueRange(state).getTypes(), state);
+  longer.getRegion().takeBody(loop.getRegion());
+  loop.replaceAllUsesWith(longer.getResults().take_front(loop.getNumResults()));
+  loop.erase();
+  return longer;
+}
+
 static void compileRegion(mlir::Block &body, ArrayRef<Expr> dims,
-                          function_ref<void(ProgramOp)> compile) {
+                          CompileRegion compile) {
   Operation *owner = body.getParentOp(), *yield = &body.back();
+  auto loop = dyn_cast<WhileOp>(owner);
   auto changing = llvm::filter_to_vector(
       llvm::seq(yield->getNumOperands()),
       [&](unsigned part) { return !isInvariant(owner, part); });
@@ -180,47 +235,49 @@ static void compileRegion(mlir::Block &body, ArrayRef<Expr> dims,
   mlir::OwningOpRef<ProgramOp> program = ProgramOp::create(b, dims);
   mlir::Block &apart = *program->getBody();
   b.setInsertionPointToEnd(&apart);
-  for (mlir::BlockArgument argument : body.getArguments())
-    argument.replaceAllUsesWith(InputOp::create(
-        b, argument.getType(), std::to_string(argument.getArgNumber()), nullptr,
-        false));
+  for (mlir::BlockArgument argument : body.getArguments()) {
+    auto input = InputOp::create(b, argument.getType(),
+                                 std::to_string(argument.getArgNumber()),
+                                 nullptr, false);
+    if (loop && !llvm::binary_search(changing, argument.getArgNumber()))
+      input->setAttr(invariantAttribute, b.getUnitAttr());
+    argument.replaceAllUsesWith(input);
+  }
   apart.getOperations().splice(apart.end(), body.getOperations(), body.begin(),
                                yield->getIterator());
   for (unsigned part : changing) {
     auto output =
         OutputOp::create(b, std::to_string(part), yield->getOperand(part));
-    if (isa<WhileOp>(owner))
+    if (loop)
       updateInPlace(output);
   }
   yield->erase();
 
-  compile(*program);
+  if (mlir::OwningOpRef<ProgramOp> hoisted = compile(*program, loop != nullptr))
+    owner = loop = prepend(*hoisted, loop, compile);
 
-  auto inputs = llvm::to_vector(program->getOps<InputOp>());
-  for (auto [input, argument] : llvm::zip_equal(inputs, body.getArguments())) {
-    input.replaceAllUsesWith(argument);
-    input.erase();
-  }
+  SmallVector<Value> results =
+      inlineProgram(*program, body, body.end(), [&](InputOp input) {
+        return body.getArgument(numberOf(input));
+      });
   SmallVector<Value> yielded(body.getArguments());
   yielded.resize(owner->getNumResults());
-  auto outputs = llvm::to_vector(program->getOps<OutputOp>());
-  for (auto [output, part] : llvm::zip_equal(outputs, changing)) {
-    yielded[part] = output.getValue();
-    output.erase();
-  }
-  body.getOperations().splice(body.end(), apart.getOperations());
+  for (auto [result, part] : llvm::zip_equal(results, changing))
+    yielded[part] = result;
   b.setInsertionPointToEnd(&body);
   YieldOp::create(b, yielded);
+  if (loop)
+    copyLateState(loop);
 }
 
-void compileRegions(ProgramOp program, function_ref<void(ProgramOp)> compile) {
-  for (Operation &op : *program.getBody()) {
+void compileRegions(ProgramOp program, CompileRegion compile) {
+  SmallVector<mlir::Block *> bodies;
+  for (Operation &op : *program.getBody())
     if (isa<WhileOp, IfOp>(op))
       for (mlir::Region &region : op.getRegions())
-        compileRegion(region.front(), program.getDims(), compile);
-    if (auto loop = dyn_cast<WhileOp>(op))
-      copyLateState(loop);
-  }
+        bodies.push_back(&region.front());
+  for (mlir::Block *body : bodies)
+    compileRegion(*body, program.getDims(), compile);
 }
 
 } // namespace kiln

@@ -11,9 +11,18 @@ namespace kiln {
 /// each scalar that the host reads.
 void prepareBarriers(ProgramOp program);
 
-/// After fusion: has `compile` fuse each region as a program of its own. A loop
-/// then yields only what can be written straight over its state.
-void compileRegions(ProgramOp program, function_ref<void(ProgramOp)> compile);
+/// Runs the passes on a region as a program of its own. If it `repeats`, they
+/// include `hoistInvariants`, and this gives what that does.
+using CompileRegion =
+    function_ref<mlir::OwningOpRef<ProgramOp>(ProgramOp, bool repeats)>;
+
+/// After fusion: compiles each region. A loop then yields only what can be
+/// written straight over its state.
+void compileRegions(ProgramOp program, CompileRegion compile);
+
+/// As `foldWeights`, for what is the same in each round of a loop's body. The
+/// new program runs before the loop.
+mlir::OwningOpRef<ProgramOp> hoistInvariants(ProgramOp body);
 
 /// After fusion: an output that overwrites an input while that is still needed
 /// gets there by a copy at the end, unless its kernel can work in place.

@@ -1,20 +1,27 @@
+#include "FoldWeights.h"
+
 #include "kiln/Analysis/Static.h"
 #include "kiln/Transforms/Passes.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace kiln {
 
-mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program) {
+mlir::OwningOpRef<ProgramOp>
+separateStatic(ProgramOp program,
+               function_ref<Value(OpBuilder &, Value, StringRef)> declare) {
   llvm::DenseSet<Value> known = findStaticValues(program);
   // Walking backwards, stop at the last static ops that compute something.
-  // Views after those cost nothing, and stay.
+  // Views after those cost nothing, and stay, unless a loop needs them stored.
   llvm::DenseSet<Operation *> neededLater, neededNow;
   SmallVector<Operation *> folded;
   for (Operation &op : llvm::reverse(*program.getBody())) {
     bool later =
         isa<OutputOp, MeasureOp, RequireOp>(op) || neededLater.contains(&op);
-    if (later && isa<ElementwiseOp, ReductionOp>(op) && !isa<InPiecesOp>(op) &&
-        known.contains(op.getResult(0))) {
+    bool computes =
+        isa<ViewOp>(op)
+            ? llvm::any_of(op.getUsers(), llvm::IsaPred<WhileOp>)
+            : isa<ElementwiseOp, ReductionOp>(op) && !isa<InPiecesOp>(op);
+    if (later && computes && known.contains(op.getResult(0))) {
       folded.push_back(&op);
       neededNow.insert(&op);
       later = false;
@@ -42,11 +49,16 @@ mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program) {
     std::string name = format("folded.{0}", number);
     OutputOp::create(builder, op->getLoc(), name, copies.lookup(result));
     OpBuilder here(op);
-    result.replaceAllUsesWith(
-        WeightOp::create(here, op->getLoc(), result.getType(), name, "", name));
+    result.replaceAllUsesWith(declare(here, result, name));
   }
   removeDeadOps(program);
   return early;
+}
+
+mlir::OwningOpRef<ProgramOp> foldWeights(ProgramOp program) {
+  return separateStatic(program, [](OpBuilder &b, Value x, StringRef name) {
+    return WeightOp::create(b, x.getLoc(), x.getType(), name, "", name);
+  });
 }
 
 } // namespace kiln

@@ -4,8 +4,10 @@
 
 namespace kiln {
 
-mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
-                                       const PassOptions &options, bool folds) {
+/// `separate`, if there is one, takes out what is known ahead.
+static mlir::OwningOpRef<ProgramOp>
+runAll(ProgramOp program, const Target &target, const PassOptions &options,
+       mlir::OwningOpRef<ProgramOp> (*separate)(ProgramOp)) {
   auto done = [&](StringRef name) {
     assert(succeeded(mlir::verify(program)));
     if (options.afterPass)
@@ -32,15 +34,20 @@ mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
   // Factors in pieces bring reductions of their own.
   if (target.subgroupMatrices || target.cooperative.rows > 0)
     splitReductions(program, target), done("split-reductions");
-  if (folds)
-    early = foldWeights(program), done("fold-weights");
+  if (separate)
+    early = separate(program), done("fold-weights");
   fuse(program, target), done("fuse");
   classify(program), done("classify");
   overwriteInputs(program), done("overwrite-inputs");
-  compileRegions(program, [&](ProgramOp region) {
-    runPasses(region, target, options, /*folds=*/false);
+  compileRegions(program, [&](ProgramOp region, bool repeats) {
+    return runAll(region, target, options, repeats ? hoistInvariants : nullptr);
   });
   return early;
+}
+
+mlir::OwningOpRef<ProgramOp> runPasses(ProgramOp program, const Target &target,
+                                       const PassOptions &options, bool folds) {
+  return runAll(program, target, options, folds ? foldWeights : nullptr);
 }
 
 } // namespace kiln

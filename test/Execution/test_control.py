@@ -18,6 +18,25 @@ def test_a_loop_swaps_its_state(run, count):
     assert np.array_equal(second, b + x)
 
 
+@pytest.mark.parametrize("count", [0, 3])
+def test_what_no_round_changes_is_computed_before_the_loop(run, count):
+    x, w = normal("i32", 20, 70), normal("i32", 70, 70, seed=1)
+    text = """i, last = 0, w[0]
+while i < n:
+    j, last = 0, reduce_sum(w * w, 0)
+    while j < 2:
+        x, j = x @ transpose(w + 1, [1, 0]) + last * convert(i, to=i32), j + 1
+    i += 1; output y = x; output z = last"""
+    y, z = run(text, x=x, w=w, n=np.array(count))
+    last = w[0]
+    for i in range(count):
+        last = (w * w).sum(0, np.int32)
+        for _ in range(2):
+            x = x @ (w + 1).T + last * i
+    assert np.array_equal(y, x)
+    assert np.array_equal(z, last)
+
+
 def test_loops_and_branches_nest(run):
     text = """longest, k = 0, 0
 while k < starts.shape[0]:

@@ -8,6 +8,8 @@ namespace kiln {
 /// On an elementwise op that widens a weight: it is not folded, but computed by
 /// the product that it feeds.
 constexpr llvm::StringLiteral decodesAttribute = "decodes";
+/// On an input of a loop's body: no round changes it, so it counts as a weight.
+constexpr llvm::StringLiteral invariantAttribute = "invariant";
 
 /// The values that stored data decides at compile time, and that are not much
 /// larger than that data: weights, tables of constants, and what follows from
