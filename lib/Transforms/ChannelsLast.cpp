@@ -6,7 +6,8 @@
 // around it. A GPU's matrix units always want the channels last. An elementwise
 // op or a pool that reads a channels-last image is then turned too: it is
 // rebuilt on the transposed shape, and the inverse transpose moves past it. So
-// whichever values fusion stores, they have that layout.
+// whichever values fusion stores, they have that layout. The sums of a norm are
+// taken for each channel first, and then for each group of them.
 #include "ChannelsLast.h"
 
 #include "NarrowProducts.h"
@@ -53,9 +54,31 @@ struct Origin {
   Value tensor;
 };
 
+/// The channels-last image of which `x` is [image, group of channels, ...].
+Value findUngrouped(Value x) {
+  const Shape &grouped = shapeOf(x);
+  for (ReshapeOp reshape; (reshape = x.getDefiningOp<ReshapeOp>()) &&
+                          reshape.getOrder() == "C" && !Origin(x).tensor;)
+    x = reshape.getX();
+  bool splitsChannels =
+      Origin(x).tensor && grouped.size() > 2 && grouped[0] == shapeOf(x)[0] &&
+      grouped[1].isConstant() && mod(shapeOf(x)[1], grouped[1]) == 0;
+  return splitsChannels ? x : nullptr;
+}
+
 bool isPadded(ConvOp conv) {
   return llvm::any_of(conv.getPadding(),
                       [](int64_t edge) { return edge != 0; });
+}
+
+/// On a CPU. A stencil with several channels in a group would shuffle each
+/// load.
+bool isBestAsProduct(ConvOp conv) {
+  auto groups = static_cast<int64_t>(conv.getGroups());
+  int64_t filters = shapeOf(conv)[1].max();
+  return isAnchor(conv) ? filters > groups
+                        : groups > 1 && filters >= 4 * groups &&
+                              product(conv.getReducedShape()).max() > 16;
 }
 
 class Turner {
@@ -77,6 +100,10 @@ public:
                                   [&](Value x) { return turned.contains(x); });
       if (known.contains(result) || typeOf(result).getElementCount().min() < 1)
         continue;
+      if (!follows && isa<ElementwiseOp, ViewOp>(op) &&
+          llvm::any_of(op->getOperands(),
+                       [&](Value x) { return statistics.contains(x); }))
+        statistics.insert(result);
       // Some models turn their images themselves, around a norm.
       auto transpose = dyn_cast<TransposeOp>(op);
       if ((follows && isa<ViewOp>(op)) ||
@@ -88,24 +115,22 @@ public:
         next = layOut(conv);
       else if (follows && isa<ElementwiseOp, ReduceWindowOp>(op))
         next = turnFollower(op);
+      else if (follows && isa<ReduceSumOp, ReduceSumSquaresOp>(op))
+        next = turnSum(op);
       if (!next)
         continue;
       result.replaceAllUsesWith(next);
       op->erase();
       wanted.erase(result);
-      turned.insert(next);
+      statistics.erase(result);
+      if (!statistics.contains(next))
+        turned.insert(next);
     }
   }
 
 private:
   /// Finds the images that a later layer would take channels-last.
   void noteDemand(Operation *op) {
-    // A GPU would gather each element of a group norm's rows.
-    if (auto reshape = dyn_cast<ReshapeOp>(op);
-        reshape && target.isThreaded() && rankOf(reshape) > 2 &&
-        rankOf(reshape.getX()) > 2 &&
-        shapeOf(reshape)[1] != shapeOf(reshape.getX())[1])
-      return;
     auto transpose = dyn_cast<TransposeOp>(op);
     if (isa<ConvOp>(op) ||
         (transpose && rankOf(transpose) > 2 && transpose.getPerm().back() == 1))
@@ -148,23 +173,80 @@ private:
     source.replaceAllUsesExcept(stored, stored);
   }
 
+  /// A sum within each image and channel, or over whole groups of channels.
+  Value turnSum(Operation *op) {
+    Value x = op->getOperand(0);
+    const Shape &groups = shapeOf(op->getResult(0));
+    ArrayRef<int64_t> axes = op->getAttrOfType<mlir::DenseI64ArrayAttr>("axes");
+    if (axes.empty() || *llvm::min_element(axes) < 2)
+      return nullptr;
+    ViewBuilder b(op);
+    auto sumOver = [&](Value image, ArrayRef<int64_t> planar) -> Value {
+      auto moved =
+          llvm::map_to_vector(planar, [](int64_t axis) { return axis - 1; });
+      if (isa<ReduceSumOp>(op))
+        return ReduceSumOp::create(b, turn(b, image), moved);
+      return ReduceSumSquaresOp::create(b, turn(b, image), moved);
+    };
+    if (groups.size() > 2)
+      return Origin(x).isChannelsLast ? turnBack(b, sumOver(x, axes)) : nullptr;
+    Value image = findUngrouped(x);
+    if (!image || isHalf(dtypeOf(x)))
+      return nullptr;
+    Expr channels = shapeOf(image)[1];
+    Value sum = sumOver(image, otherAxes(rankOf(image), {0, 1}));
+    if (channels != groups[1])
+      sum = ReduceSumOp::create(
+          b,
+          b.reshape(sum, {groups[0], groups[1], floorDiv(channels, groups[1])}),
+          Axes{2});
+    statistics.insert(sum);
+    return sum;
+  }
+
+  /// `x` as an image of this shape, turned. What a norm has worked out is
+  /// stored once for each channel, so that lanes read it in order.
+  Value turnOperand(ViewBuilder &b, Value x, const Shape &shape) {
+    Value image = findUngrouped(x);
+    if (image && shapeOf(image) == shape)
+      return turn(b, image);
+    image = turn(b, b.reshape(x, shape));
+    Axes pixels = otherAxes(shape.size(), {0, std::ssize(shape) - 1});
+    if (!statistics.contains(x) || !isConstantAlong(image, pixels))
+      return image;
+    return b.repeatAlong(MaterializeOp::create(b, b.firstAlong(image, pixels)),
+                         pixels, shapeOf(image));
+  }
+
+  /// The shape in which an operand of `op` is a channels-last image.
+  std::optional<Shape> findImageShape(Operation *op) const {
+    for (Value x : op->getOperands()) {
+      if (!turned.contains(x))
+        continue;
+      if (Origin(x).isChannelsLast)
+        return shapeOf(x);
+      if (Value image = isa<ElementwiseOp>(op) ? findUngrouped(x) : nullptr)
+        return shapeOf(image);
+    }
+    return std::nullopt;
+  }
+
   Value turnFollower(Operation *op) {
-    Value result = op->getResult(0);
-    if (llvm::none_of(op->getOperands(), [&](Value x) {
-          return turned.contains(x) && Origin(x).isChannelsLast;
-        }))
+    std::optional<Shape> shape = findImageShape(op);
+    if (!shape)
       return nullptr;
     auto pool = dyn_cast<ReduceWindowOp>(op);
     if (pool)
       storeInput(pool);
     ViewBuilder b(op);
-    Axes order = toChannelsLast(rankOf(result));
-    auto operands = llvm::map_to_vector(op->getOperands(),
-                                        [&](Value x) { return turn(b, x); });
+    Value result = op->getResult(0);
+    Axes order = toChannelsLast(shape->size());
+    auto operands = llvm::map_to_vector(
+        op->getOperands(), [&](Value x) { return turnOperand(b, x, *shape); });
     Operation *copy = b.clone(*op);
     copy->setOperands(operands);
     copy->getResult(0).setType(
-        typeOf(result).with(takeAxes(shapeOf(result), order)));
+        typeOf(result).with(takeAxes(pool ? shapeOf(result) : *shape, order)));
     if (pool)
       for (StringRef name : {"window", "strides", "padding", "dilation"})
         if (auto list = op->getAttrOfType<mlir::DenseI64ArrayAttr>(name)) {
@@ -174,7 +256,7 @@ private:
                       entries.end());
           copy->setAttr(name, b.getDenseI64ArrayAttr(entries));
         }
-    return turnBack(b, copy->getResult(0));
+    return b.reshape(turnBack(b, copy->getResult(0)), shapeOf(result));
   }
 
   /// Cycles, on a core that adds two vectors of products in each.
@@ -197,8 +279,7 @@ private:
            pixels = sizeOf(product(ArrayRef(shape).drop_front(2))),
            depth = sizeOf(product(conv.getReducedShape()));
     bool isStrided = !conv.getStrides().empty() && conv.getStrides().back() > 1;
-    bool isMatrix =
-        findMatrixRoles(conv) || (isAnchor(conv) && filters > groups);
+    bool isMatrix = findMatrixRoles(conv) || isBestAsProduct(conv);
 
     Costs costs;
     if (isMatrix) {
@@ -287,9 +368,7 @@ private:
     if (Value sum = isAnchor(conv) ? takeTapsAsFilters(conv) : nullptr)
       return sum;
     Costs costs = estimate(conv);
-    bool isProduct =
-        isAnchor(conv) &&
-        shapeOf(conv)[1].max() > static_cast<int64_t>(conv.getGroups());
+    bool isProduct = isBestAsProduct(conv);
     if (costs.planes < std::min(costs.channels, costs.fast) ||
         (isAnchor(conv) && !isProduct && conv.getGroups() == 1)) {
       if (Origin(x).isChannelsLast)
@@ -327,6 +406,8 @@ private:
   llvm::DenseSet<Value> known, wanted;
   /// What this pass has made channels-last, and views of that.
   llvm::DenseSet<Value> turned;
+  /// The sums of norms, and what follows from them alone.
+  llvm::DenseSet<Value> statistics;
 };
 
 } // namespace

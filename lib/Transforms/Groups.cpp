@@ -15,6 +15,8 @@ namespace {
 
 /// About what it costs, in instructions, to write an element and read it back.
 constexpr double roundTripCost = 80;
+/// And to gather along the last axis, where lanes share nothing.
+constexpr int gatherCost = 12;
 /// No value is computed at more different indices than this.
 constexpr size_t mostUses = 16;
 
@@ -90,6 +92,12 @@ private:
     Effort effort;
     if (auto elementwise = dyn_cast<ElementwiseOp>(op))
       effort.cost = elementwise.getCost();
+    if (auto gather = dyn_cast<GatherOp>(op);
+        gather &&
+        llvm::is_contained(gather.getStartIndexMap(),
+                           rankOf(gather->getOperand(0)) - 1) &&
+        rankOf(gather->getOperand(0)) > 1)
+      effort.cost = gatherCost;
     for (Value operand :
          llvm::SetVector<Value>(op->operand_begin(), op->operand_end())) {
       const Effort &part = efforts[operand];

@@ -206,11 +206,13 @@ void separate(ReduceWindowOp pool) {
   pool.erase();
 }
 
-bool isBetterSeparated(ReduceWindowOp pool) {
+bool isBetterSeparated(ReduceWindowOp pool, const Target &target) {
   ArrayRef<int64_t> window = pool.getWindow();
   return llvm::is_contained({Combiner::Max, Combiner::Min},
                             pool.getCombinerKind()) &&
-         isAnchor(pool) && std::ssize(window) - llvm::count(window, 1) > 1 &&
+         product(pool.getReducedShape()).max() >
+             (target.nativeMaximum ? 64 : 16) &&
+         std::ssize(window) - llvm::count(window, 1) > 1 &&
          typeOf(pool).getElementCount().max() * 4 >=
              typeOf(pool.getX()).getElementCount().max();
 }
@@ -244,7 +246,7 @@ void lowerConvolutions(ProgramOp program, const Target &target) {
     replace(conv, asProduct(conv, channelsLast));
   }
   for (ReduceWindowOp pool : llvm::to_vector(program.getOps<ReduceWindowOp>()))
-    if (isBetterSeparated(pool))
+    if (isBetterSeparated(pool, target))
       separate(pool);
 }
 

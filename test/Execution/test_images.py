@@ -84,6 +84,14 @@ NETWORKS = {
         d = silu(conv(a, w[:40, :1], strides=[2, 2], padding=[1, 1, 1, 1], groups=40))
         gated = d * sigmoid(mean(d, [2, 3], keepdims=true))
         output y = conv(gated, w[:24, :40, :1, :1])""",
+    "norms": """
+        a = conv(x, w[:32, :3], padding=[1, 1, 1, 1])
+        b = reshape(layer_norm(reshape(a, [x.shape[0], 8, -1])), a.shape)
+        c = conv(silu(b), w[:32, :4], padding=[1, 1, 1, 1], groups=8)
+        d = layer_norm(c, axis=[2, 3]) * w[0, :32, :1, :1]
+        taps = take(d, constant([[0, 1], [1, 2], [5, 27]], i64), 3)
+        p = reduce_window(reduce_sum(taps, 4), "max", [1, 1, 7, 3], [1, 1, 1, 1])
+        output y = conv(p, w[:16, :32, :1, :1])""",
     "decoder": """
         a = relu(conv(x, w[:32, :3], padding=[1, 1, 1, 1]))
         b = relu(conv(a, w[:32, :16, :2, :2], strides=[2, 2], groups=2))
