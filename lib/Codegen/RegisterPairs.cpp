@@ -1,6 +1,5 @@
 #include "RegisterPairs.h"
 
-#include "kiln/Plan/Registers.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace LLVM = mlir::LLVM;
@@ -26,21 +25,29 @@ static void call(Emitter &e, const llvm::Twine &name, ArrayRef<int> tiles,
 
 static Val addPairs(Val sum, Val a, Val b) {
   Emitter &e = sum.emitter();
-  SmallVector<mlir::Value> operands{sum.value()};
+  bool isReal = isFloat(sum.type());
+  SmallVector<mlir::Value> operands(isReal, sum.value());
   for (const Val &pairs : {a, b})
     operands.push_back(LLVM::BitcastOp::create(
-        e.builder(), e.location(), e.typeOf(Prim::BF16, 2 * sum.lanes()),
+        e.builder(), e.location(),
+        e.typeOf(isReal ? Prim::BF16 : Prim::I16, 2 * sum.lanes()),
         splat(pairs, sum.lanes()).value()));
-  return {e, LLVM::CallIntrinsicOp::create(
-                 e.builder(), e.location(), sum.value().getType(),
-                 e.builder().getStringAttr("llvm.x86.avx512bf16.dpbf16ps.512"),
-                 operands)
-                 .getResult(0)};
+  StringRef name = isReal              ? "avx512bf16.dpbf16ps.512"
+                   : sum.lanes() == 16 ? "avx512.pmaddw.d.512"
+                   : sum.lanes() == 8  ? "avx2.pmadd.wd"
+                                       : "sse2.pmadd.wd";
+  Val result(e, LLVM::CallIntrinsicOp::create(
+                    e.builder(), e.location(), sum.value().getType(),
+                    e.builder().getStringAttr("llvm.x86." + name), operands)
+                    .getResult(0));
+  return isReal ? result : sum + result;
 }
 
-Pairs::Pairs(Evaluator &evaluator, const Tiling &tiling, bool usesTiles)
+Pairs::Pairs(Evaluator &evaluator, const Tiling &tiling, Pairing pairing)
     : e(evaluator.e), indices(evaluator.indices), buffers(evaluator.buffers),
-      tiling(tiling), usesTiles(usesTiles), lane(laneVariable(tiling.lanes)),
+      tiling(tiling), usesTiles(pairing == Pairing::Tiles),
+      type(pairing == Pairing::Integers ? Prim::I32 : Prim::F32),
+      lane(laneVariable(tiling.lanes)),
       rowPitch(static_cast<int64_t>(llvm::alignTo(tiling.blockDepth, 64)) + 32),
       rows(buffers.allocate(Prim::I16, tiling.blockRows * rowPitch)),
       panel(
@@ -64,24 +71,24 @@ void Pairs::leave() {
     call(e, "tilerelease", {});
 }
 
-void Pairs::noteTiny(int factor, Val value) {
+Val Pairs::narrow(int factor, Val value) {
+  if (!isFloat(type))
+    return value & 0xffff;
   e.ifThen(unlikely(any(lessUnsigned(toBits(abs(value)) - 1, leastSafe - 1))),
            [&] { buffers.store(areTiny, factor, 1, e.integer(Prim::I32, 1)); });
+  return shiftRightUnsigned(toBits(value), 16);
 }
 
 void Pairs::stageRow(const Expr &row, const Expr &step, Val value) {
-  noteTiny(0, value);
   buffers.store(rows, row * rowPitch + step, tiling.lanes,
-                convert(shiftRightUnsigned(toBits(value), 16), Prim::I16));
+                convert(narrow(0, value), Prim::I16));
 }
 
 void Pairs::stagePanel(const Expr &step, const Expr &column, Val even,
                        Val odd) {
-  noteTiny(1, even);
-  noteTiny(1, odd);
+  Val low = narrow(1, even), high = narrow(1, odd);
   buffers.store(panel, floorDiv(step, 2) * tiling.columns + column,
-                tiling.lanes,
-                shiftRightUnsigned(toBits(even), 16) | toBits(odd));
+                tiling.lanes, low | high << 16);
 }
 
 Vals Pairs::inVectors(const Expr &tile, const Expr &depth, bool plainly) {
@@ -111,15 +118,15 @@ Vals Pairs::inVectors(const Expr &tile, const Expr &depth, bool plainly) {
                       [&](int row) { return widened(left(row)); });
     }
   };
-  return indices.loop(ceilDiv(depth, 2 * unroll),
-                      Vals(size_t(tiling.rows) * vectors,
-                           splat(e.zero(Prim::F32), tiling.lanes)),
-                      [&](const Expr &round, ArrayRef<Val> carried) {
-                        Vals totals(carried);
-                        for (int step = 0; step < unroll; ++step)
-                          addStep(round * unroll + step, totals);
-                        return totals;
-                      });
+  return indices.loop(
+      ceilDiv(depth, 2 * unroll),
+      Vals(size_t(tiling.rows) * vectors, splat(e.zero(type), tiling.lanes)),
+      [&](const Expr &round, ArrayRef<Val> carried) {
+        Vals totals(carried);
+        for (int step = 0; step < unroll; ++step)
+          addStep(round * unroll + step, totals);
+        return totals;
+      });
 }
 
 Val Pairs::pointTo(const Array &array, const Expr &offset) {
@@ -167,6 +174,8 @@ Vals Pairs::inTiles(const Expr &tile, const Expr &depth) {
 }
 
 Vals Pairs::multiply(const Expr &tile, const Expr &depth) {
+  if (!isFloat(type))
+    return inVectors(tile, depth, false);
   Val inRows = buffers.load(areTiny, 0, 1),
       inPanel = buffers.load(areTiny, 1, 1);
   return e.ifElse(

@@ -33,7 +33,7 @@ public:
 
   Launch run() {
     if (pairing != Pairing::None)
-      pairs.emplace(evaluator, tiling, pairing == Pairing::Tiles);
+      pairs.emplace(evaluator, tiling, pairing);
     if (tiling.stagesRows && !pairs)
       rowStage = buffers.allocate(type, tiling.blockRows * rowPitch);
     if (tiling.stagesColumns && !pairs)
@@ -46,7 +46,7 @@ public:
                  ceilDiv(frame.row.extent, tiling.blockRows),
                  ceilDiv(frame.column.extent, tiling.blockColumns)};
     Launch launch{.groups = product(counts)};
-    Index block = delinearize(indices.name(e.groupId(), launch.groups), counts);
+    Index block = locate(indices.name(e.groupId(), launch.groups), counts);
     origin = Point(lanes).with(frame.batch, {block[0], true});
     rows = along(frame.row).part(block[1], tiling.blockRows);
     columns = along(frame.column).part(block[2], tiling.blockColumns);
@@ -79,6 +79,22 @@ public:
 private:
   static Walk along(const Axis &axis) {
     return {axis, {}, 0, true, 0, axis.extent};
+  }
+
+  /// The batch, the row and the column of a block. Batches that lie side by
+  /// side in each row of the result, as groups of channels do, share cache
+  /// lines.
+  Index locate(const Expr &number, const Shape &counts) const {
+    const Expr &offset = frame.stores[0].offset;
+    auto stepAlong = [&](const Axis &axis) {
+      return (offset.substitute(axis.variable, 1) -
+              offset.substitute(axis.variable, 0))
+          .max();
+    };
+    if (counts[0] == 1 || stepAlong(frame.batch) >= stepAlong(frame.row))
+      return delinearize(number, counts);
+    Index block = delinearize(number, {counts[1], counts[0], counts[2]});
+    return {block[1], block[0], block[2]};
   }
 
   /// A last tile that would overhang moves back, or else repeats its last row.

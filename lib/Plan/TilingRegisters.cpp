@@ -98,9 +98,14 @@ static Tiling chooseTile(int64_t m, int64_t n, int bytes, int mostRows,
 
 Pairing choosePairing(const Frame &frame, const Target &target) {
   // With fewer rows, pairing the columns costs more than it saves.
-  if (!target.pairedProducts || frame.rowFactor->dtype != DType::BF16 ||
-      sizeOf(frame.row) < 12 || sizeOf(frame.column) < 16 ||
+  if (sizeOf(frame.row) < 12 || sizeOf(frame.column) < 16 ||
       sizeOf(frame.depth) < 32)
+    return Pairing::None;
+  DType factors = frame.rowFactor->dtype;
+  if (target.pairedIntegers && frame.anchors[0]->dtype == DType::I32 &&
+      llvm::is_contained({DType::I8, DType::U8, DType::I16}, factors))
+    return Pairing::Integers;
+  if (!target.pairedProducts || factors != DType::BF16)
     return Pairing::None;
   return target.requiredFeatures & KILN_CPU_AMX_BF16 ? Pairing::Tiles
                                                      : Pairing::Vectors;
@@ -110,8 +115,9 @@ static Tiling tileInPairs(const Frame &frame, const Target &target) {
   int64_t m = sizeOf(frame.row), n = sizeOf(frame.column),
           k = sizeOf(frame.depth);
   bool inTiles = choosePairing(frame, target) == Pairing::Tiles;
-  Tiling tiling = inTiles ? Tiling{.rows = 8, .columns = amxSide, .lanes = 16}
-                          : chooseTile(m, n, 4, 12, 4, target);
+  Tiling tiling =
+      inTiles ? Tiling{.rows = 8, .columns = amxSide, .lanes = 16}
+              : chooseTile(m, n, 4, 12, target.vectorRegisters / 8, target);
   tiling.stagesRows = tiling.stagesColumns = true;
   tiling.blockDepth = evenPart(k, 1024, amxSide);
   tiling.blockRows =

@@ -41,6 +41,7 @@ static Expected<Target> describeX86(const llvm::Triple &triple, StringRef cpu,
   target.ieeeArithmetic = target.convertsF16 = v3;
   target.nativeMaximum = false;
   target.nativeLdexp = v4;
+  target.pairedIntegers = true;
   // Only AMD's dot products, known by its SSE4a, are faster than plain ones.
   if (v4 && has("avx512bf16") && has("sse4a"))
     target.fasterVariants.emplace_back("x86-64-v4-bf16");

@@ -102,6 +102,16 @@ def test_integers_wrap(run, dtype):
     assert np.array_equal(run("output y = a @ b", a=a, b=b), a @ b)
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])
+@pytest.mark.parametrize(("zero", "dims"), [("", {}), (" - convert(z, to=i32)", {1101: "0..1200"})])
+def test_narrow_integers_sum_in_i32(run, dtype, zero, dims):
+    limits, rng = np.iinfo(dtype), np.random.default_rng(0)
+    a, b = (rng.integers(limits.min, limits.max + 1, s, dtype) for s in [(37, 1101), (1101, 50)])
+    a[0], b[:, 0], z = limits.min, limits.min, np.array(limits.max, dtype)
+    y = run(f"output y = (convert(a, to=i32){zero}) @ convert(b, to=i32)", dims, a=a, b=b, z=z)
+    assert np.array_equal(y, (a.astype(np.int32) - int(z) * bool(zero)) @ b.astype(np.int32))
+
+
 @pytest.mark.skipif(not os.environ["KILN_TARGET"].startswith("cpu"), reason="for a CPU's engine")
 @pytest.mark.parametrize("tiny", ["a", "b"])
 def test_bf16_keeps_subnormals(run, tiny):

@@ -15,8 +15,9 @@ const Node &bulkOf(const Node &factor);
 /// which both can be read where they lie; 0 if there is none or no need.
 int64_t findRun(const Frame &frame, int lanes, int64_t most);
 
-/// Which instructions multiply the frame's factors as pairs of bf16, if any.
-enum class Pairing : uint8_t { None, Vectors, Tiles };
+/// Which instructions multiply the frame's factors as pairs of bf16 or of i16,
+/// if any.
+enum class Pairing : uint8_t { None, Vectors, Tiles, Integers };
 Pairing choosePairing(const Frame &frame, const Target &target);
 /// AMX sums this many rows and columns at once.
 constexpr int64_t amxSide = 32;

@@ -65,6 +65,8 @@ struct Target {
   bool flushesF16 = false;
   /// One instruction adds the products of two pairs of bf16 to each f32 lane.
   bool pairedProducts = false;
+  /// One instruction gives the sum of two products of i16 in each i32 lane.
+  bool pairedIntegers = false;
   /// The bits that each `Estimate` gets right; 0 where there is no instruction.
   std::array<int, 5> estimateBits{};
   /// mma.sync, which cp.async can feed, and the rows of its f64 form.
