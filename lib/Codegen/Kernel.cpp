@@ -70,6 +70,7 @@ EmittedKernel emitKernel(StringRef name, BlueprintOp blueprint,
     e.awaitEarlierKernels();
   Launch launch = emitBody(evaluator, schedule);
   launch.sharedBytes = e.sharedBytes();
+  launch.groupsAlone = schedule.groupsAlone;
   launch.early = target.earlyLaunch;
   return {e.finish(), std::move(launch)};
 }

@@ -65,6 +65,18 @@ int interleave(const Frame &frame, Spread &column, const Target &target) {
   return registers;
 }
 
+int64_t countGroupsAlone(const Frame &frame, int64_t elements,
+                         const Target &target) {
+  // Operands that other cores fetch and results that come back from them cost
+  // as much as some microseconds of work.
+  constexpr int64_t leastToShare = 16384;
+  int64_t vectors =
+      divideUp(elements, widestLanes(frame, frame.column, target));
+  return std::max<int64_t>(leastToShare / (arithmeticOf(frame) + 4) /
+                               std::max<int64_t>(vectors, 1),
+                           1);
+}
+
 static int countDivisions(const Expr &expr, const Expr &variable) {
   return static_cast<int>(llvm::count_if(expr.terms(), [&](const Term &term) {
     return llvm::any_of(term.factors, [&](const auto &atom) {

@@ -70,6 +70,10 @@ int interleave(const Frame &frame, Spread &column, const Target &target);
 double costOf(const Frame &frame, const Axis &along, int lanes,
               const Axis &across, int unroll, const Target &target);
 
+/// `Schedule::groupsAlone`, if each workgroup takes this many elements.
+int64_t countGroupsAlone(const Frame &frame, int64_t elements,
+                         const Target &target);
+
 } // namespace kiln
 
 #endif // KILN_LIB_PLAN_SCHEDULECOSTS_H

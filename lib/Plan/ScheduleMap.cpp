@@ -47,7 +47,7 @@ public:
     schedule.row.unroll = best.rowUnroll;
     schedule.column.lanes = best.lanes;
     if (!target.isThreaded()) {
-      spreadOverCores(*frame, schedule.row, schedule.column);
+      spreadOverCores(*frame, schedule);
       return {schedule};
     }
     std::vector<Schedule> schedules;
@@ -110,7 +110,7 @@ private:
              unroll <= target.vectorRegisters / 4))
           row.unroll = unroll;
       if (!target.isThreaded()) {
-        spreadOverCores(*frame, row, column);
+        spreadOverCores(*frame, schedule);
         return schedule;
       }
       int64_t vectors = divideUp(sizeOf(frame->column), column.lanes);
@@ -318,7 +318,8 @@ private:
       spread->span = spread->step();
   }
 
-  void spreadOverCores(const Frame &frame, Spread &row, Spread &column) const {
+  void spreadOverCores(const Frame &frame, Schedule &schedule) const {
+    Spread &row = schedule.row, &column = schedule.column;
     int arithmetic = arithmeticOf(frame);
     int together = row.unroll == 1 ? interleave(frame, column, target) : 1;
     int64_t vectors = divideUp(sizeOf(frame.column), column.lanes);
@@ -341,6 +342,8 @@ private:
                                                target.processors / 2,
                                            256));
     row.span = roundUp(std::min(rows, sizeOf(frame.row)), row.step());
+    schedule.groupsAlone =
+        countGroupsAlone(frame, row.span * column.span, target);
   }
 
   BlueprintOp blueprint;

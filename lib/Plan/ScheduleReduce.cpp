@@ -194,6 +194,8 @@ static void spreadOverCores(const Frame &frame, const Target &target,
   int64_t rows = int64_t{4096} * row.lanes / (arithmetic + 4) / vectors;
   row.span =
       roundUp(std::clamp<int64_t>(rows, 1, sizeOf(frame.row)), row.step());
+  schedule.groupsAlone =
+      countGroupsAlone(frame, row.span * sizeOf(frame.column), target);
 }
 
 Schedule scheduleReduce(const Frame &frame, const Target &target, int held) {

@@ -43,10 +43,10 @@ static kiln_status launch(void *user, uint64_t index, uint64_t groups,
                           const uint64_t *slots) {
   kiln_team *team = user;
   kiln_job *job = &team->job;
-  job->kernel =
-      (kiln_cpu_kernel *)(uintptr_t)team->context->module->kernels[index].code;
+  const kiln_kernel *kernel = &team->context->module->kernels[index];
+  job->kernel = (kiln_cpu_kernel *)(uintptr_t)kernel->code;
   job->slots = slots;
-  if (groups <= 1 || team->threads == 1) {
+  if (groups <= kernel->groups_alone || team->threads == 1) {
     void *scratch = kiln_fresh_scratch(job, 0);
     for (uint64_t group = 0; group < groups; ++group)
       job->kernel(slots, group, scratch);

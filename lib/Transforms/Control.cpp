@@ -162,7 +162,7 @@ static void copyLateState(WhileOp loop) {
 /// Lets `output` overwrite its own part of a loop's state, if it only changes
 /// some of a tensor that is worth a kernel more to leave uncopied.
 static void updateInPlace(OutputOp output) {
-  constexpr int64_t fewestElements = 1 << 13;
+  constexpr int64_t fewestElements = 1 << 10;
   Operation *update = output.getValue().getDefiningOp();
   if (!isa<DynamicUpdateSliceOp, ScatterOp>(update))
     return;

@@ -30,6 +30,8 @@ struct Launch {
   int cluster = 1;
   /// Whether the kernel itself waits for the ones before it.
   bool early = false;
+  /// As in the Schedule.
+  int64_t groupsAlone = 1;
   SmallVector<TensorMap, 2> tensorMaps;
 };
 

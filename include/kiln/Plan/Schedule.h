@@ -78,6 +78,8 @@ struct Schedule {
   bool cachesRow = false;
   /// The column's threads are those of this many workgroups, a cluster.
   int cluster = 1;
+  /// One core runs this many workgroups sooner than it would share them out.
+  int64_t groupsAlone = 1;
 
   std::optional<Tiling> tiling;
   /// "sort" or "scatter" for the kernels of Sequences.h, which have no frame.

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-enum { KILN_ABI_VERSION = 3 };
+enum { KILN_ABI_VERSION = 4 };
 
 /* Runs one workgroup on the CPU. `scratch` is the calling thread's own, holds
    `shared_bytes` and is aligned to 64 bytes. */
@@ -55,6 +55,7 @@ typedef struct kiln_kernel {
   uint64_t cluster;      /* CUDA: workgroups in a cluster, at least 1 */
   uint64_t early_launch; /* CUDA: it waits for earlier kernels itself, so it
                             may use programmatic dependent launch */
+  uint64_t groups_alone; /* CPU: so many are not worth sharing out */
   /* Vulkan: the first slots are `inputs` buffers that it reads, then `outputs`
      that it writes. None is larger than its entry of `buffer_bytes`. */
   uint64_t inputs;

@@ -147,7 +147,8 @@ private:
          number(spirv.size()), number(countSlots(plan, blueprint, launch)),
          number(launch.threads), number(launch.sharedBytes),
          number(launch.tensorMaps.size()), number(launch.cluster),
-         number(launch.early), number(blueprint.getInputs().size()),
+         number(launch.early), number(launch.groupsAlone),
+         number(blueprint.getInputs().size()),
          number(blueprint.getOutputs().size()), array(sizes)});
   }
 
