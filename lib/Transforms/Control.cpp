@@ -167,7 +167,10 @@ static void updateInPlace(OutputOp output) {
   if (!isa<DynamicUpdateSliceOp, ScatterOp>(update))
     return;
   auto state = update->getOperand(0).getDefiningOp<InputOp>();
+  Value part = update->getOperand(isa<ScatterOp>(update) ? 2 : 1);
   if (state && state.getName() == output.getName() &&
+      2 * typeOf(part).getElementCount().max() <=
+          typeOf(state).getElementCount().max() &&
       typeOf(state).getElementCount().max() >= fewestElements)
     output->setAttr(aliasAttribute, state.getNameAttr());
 }

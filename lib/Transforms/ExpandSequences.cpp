@@ -10,6 +10,7 @@
 //   so that its kernel need write only the new rows.
 #include "AtomicScatter.h"
 #include "Sorts.h"
+#include "kiln/Analysis/ElementGraph.h"
 #include "kiln/Analysis/InPlace.h"
 #include "kiln/Plan/Sequences.h"
 #include "kiln/Transforms/Passes.h"
@@ -105,13 +106,38 @@ bool updatesInPlace(Operation *op) {
          });
 }
 
+Shape windowOf(ScatterOp op) {
+  ArrayRef<int64_t> inserted = op.getInsertedWindowDims();
+  return insertAxes(
+      takeAxes(shapeOf(op.getUpdates()), op.getUpdateWindowDims()), inserted,
+      Shape(inserted.size(), 1));
+}
+
+/// Entry `number` of an integer tensor, if it is a constant and not negative.
+std::optional<int64_t> findFixedIndex(Value indices, int64_t number) {
+  int budget = 32;
+  ElementGraph graph([&](Operation *op) {
+    auto constant = dyn_cast<ConstantOp>(op);
+    return constant ? constant.isSplat() : isa<ViewOp>(op) && --budget > 0;
+  });
+  const Node *node = graph.get(indices, delinearize(number, shapeOf(indices)));
+  int64_t most =
+      std::min<int64_t>(llvm::maxIntN(8 * bytesOf(node->dtype)), maxElements);
+  if (node->kind != Node::Constant || std::cmp_greater(node->bits, most))
+    return std::nullopt;
+  return node->bits;
+}
+
 class Expander {
 public:
   Expander(Operation *op, const Target &target) : b(op), target(target) {}
 
   Value expand(Operation *op) {
-    if (auto scatter = dyn_cast<ScatterOp>(op))
-      return expand(scatter, updatesInPlace(op));
+    if (auto scatter = dyn_cast<ScatterOp>(op)) {
+      bool inPlace = updatesInPlace(op);
+      Value view = inPlace ? nullptr : asFixedWindow(scatter);
+      return view ? view : expand(scatter, inPlace);
+    }
     if (auto update = dyn_cast<DynamicUpdateSliceOp>(op))
       return expand(update);
     Value x = op->getOperand(0);
@@ -198,6 +224,32 @@ private:
     return b.reshape(select(inside, row, -1).value(), product(shape));
   }
 
+  /// One window at a constant place, as `x.at[1:-1].set(y)` gives in JAX, is
+  /// padding and a choice, which fuse. Null for any other scatter.
+  Value asFixedWindow(ScatterOp op) {
+    Shape window = windowOf(op), low(window.size(), 0), high;
+    bool adds = op.getCombiner() == "add" && dtypeOf(op) != DType::Bool;
+    if ((!adds && op.getCombiner() != "replace") || product(window).min() < 1 ||
+        typeOf(op.getUpdates()).getElementCount() != product(window))
+      return nullptr;
+    for (auto [number, axis] :
+         llvm::enumerate(op.getScatterDimsToOperandDims())) {
+      std::optional<int64_t> start = findFixedIndex(op.getIndices(), number);
+      if (!start || !isNonNegative(shapeOf(op)[axis] - window[axis] - *start))
+        return nullptr;
+      low[axis] = *start;
+    }
+    for (size_t axis = 0; axis < low.size(); ++axis)
+      high.push_back(shapeOf(op)[axis] - low[axis] - window[axis]);
+    auto place = [&](Value part) {
+      return Cell(b, PadOp::create(b, part, Value(), low, high, Axes()));
+    };
+    Cell old(b, op.getX()), update = place(b.reshape(op.getUpdates(), window));
+    Value all =
+        fill(b, ConstantOp::create(b, DType::Bool, 1.0), window).value();
+    return select(place(all), adds ? old + update : update, old).value();
+  }
+
   /// As a scatter of one window, along the axes that it does not cover.
   Value expand(DynamicUpdateSliceOp op) {
     Axes partial;
@@ -222,10 +274,8 @@ private:
     Value x = op.getX(), updates = op.getUpdates();
     if (typeOf(updates).getElementCount() == 0)
       return x;
-    ArrayRef<int64_t> inserted = op.getInsertedWindowDims(),
-                      windowAxes = op.getUpdateWindowDims();
-    Shape window = insertAxes(takeAxes(shapeOf(updates), windowAxes), inserted,
-                              Shape(inserted.size(), 1));
+    ArrayRef<int64_t> windowAxes = op.getUpdateWindowDims();
+    Shape window = windowOf(op);
     // The columns are the axes that every window covers in full.
     std::array<Axes, 2> groups, ofUpdates{Axes{0}, Axes()};
     auto isCovered = [&](int64_t axis) {

@@ -128,3 +128,17 @@ def test_top_k_takes_a_batch_that_may_be_empty(run, rows):
     x = normal("f32", rows, 22)
     y = run("output y = top_k(x, 5)[0]", {rows: "0..9"}, x=x)
     assert np.array_equal(y, np.sort(x)[:, :-6:-1])
+
+
+@pytest.mark.parametrize("combiner", ["add", "replace"])
+@pytest.mark.parametrize("start", [0, 3, 8])
+def test_scatter_of_one_window_at_a_constant_place(run, combiner, start):
+    """The last one overhangs. Entries outside the window keep the sign of their zeros."""
+    x, u = -np.zeros((10, 10), np.float32), normal("f32", 4, 4)
+    text = (
+        f"output y = scatter(x, constant({start}, i32, [2]), u, [0, 1], [], [0, 1], 0, "
+        f'combiner="{combiner}")'
+    )
+    expected = x.copy()
+    expected[start : start + 4, start : start + 4] = u[: 10 - start, : 10 - start]
+    assert run(text, x=x, u=u).tobytes() == expected.tobytes()
