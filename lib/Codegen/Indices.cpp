@@ -119,6 +119,8 @@ Val Indices::holds(ArrayRef<Expr> conditions, int lanes) {
   for (Expr condition : conditions) {
     if (isNonNegative(condition))
       continue;
+    if (condition.max() < 0)
+      return e.integer(Prim::I1, 0);
     if (!e.target().isThreaded())
       condition = withoutDivision(condition);
     if (Expr coarse = floorDiv(condition, lanes);

@@ -1,3 +1,4 @@
+#include "Interior.h"
 #include "Skeletons.h"
 #include "kiln/Analysis/Transposes.h"
 #include "kiln/Analysis/Windows.h"
@@ -136,20 +137,25 @@ Launch emitMap(Evaluator &evaluator, const Schedule &schedule) {
       });
   auto jumping = findJumpingLoads(frame, schedule, evaluator.e.target());
   evaluator.hoist(frame.storedNodes(), share.origin);
+  Interior innerRows(evaluator, share.rows),
+      innerColumns(evaluator, share.columns);
+  auto storeRows = [&](ArrayRef<Position> positions, bool areInner) {
+    Points rows = cross(share.origin, frame.row, positions);
+    for (const Point &row : rows)
+      evaluator.hoist(frame.storedNodes(), row);
+    auto store = [&](ArrayRef<Position> columns, bool) {
+      for (const Node *load : jumping)
+        prefetch(evaluator, load, rows[0], schedule.row.unroll, columns);
+      evaluator.store(frame.stores, cross(rows, frame.column, columns));
+    };
+    forEachRound(
+        indices, share.columns, movesBack, [&](ArrayRef<Position> columns) {
+          areInner ? innerColumns.visit(columns, store) : store(columns, false);
+        });
+  };
   forEachRound(
       indices, share.rows, movesBack || hasStencil,
-      [&](ArrayRef<Position> positions) {
-        Points rows = cross(share.origin, frame.row, positions);
-        for (const Point &row : rows)
-          evaluator.hoist(frame.storedNodes(), row);
-        forEachRound(
-            indices, share.columns, movesBack, [&](ArrayRef<Position> columns) {
-              for (const Node *load : jumping)
-                prefetch(evaluator, load, rows[0], schedule.row.unroll,
-                         columns);
-              evaluator.store(frame.stores, cross(rows, frame.column, columns));
-            });
-      });
+      [&](ArrayRef<Position> rows) { innerRows.visit(rows, storeRows); });
   return launch;
 }
 

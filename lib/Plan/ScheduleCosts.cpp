@@ -156,6 +156,11 @@ double costOf(const Frame &frame, const Axis &along, int lanes,
                        target) /
           (target.isThreaded() || offset.uses(across.variable) ? 1 : unroll);
   });
+  // A test that divides the index does so in each lane.
+  if (!target.isThreaded() && frame.kind == Frame::Map)
+    for (const Node *node : collectNodes(frame.storedNodes()))
+      for (const Expr &test : node->conditions)
+        cost += 2.0 * countDivisions(test, along.variable);
   int64_t size = sizeOf(along);
   return cost * static_cast<double>(divideUp(size, lanes)) /
          static_cast<double>(size);

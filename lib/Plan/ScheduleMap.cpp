@@ -130,7 +130,10 @@ private:
   }
 
   bool isPlain() const {
-    bool plain = true;
+    bool plain =
+        llvm::all_of(collectNodes(flat.storedNodes()), [&](const Node *node) {
+          return target.isThreaded() || node->conditions.empty();
+        });
     forEachAccess(flat, [&](const Expr &offset, Value, bool) {
       plain &= offset.isConstant() || offset == flat.column.variable;
     });

@@ -89,3 +89,18 @@ def test_transposing_odd_extents(run, dtype, shape, order):
     x, z = normal(dtype, *shape), normal(dtype, *np.take(shape, order), seed=1)
     y = run(f"output y = maximum(transpose(x, {list(order)}), z)", x=x, z=z)
     assert np.array_equal(y, np.maximum(x.transpose(order), z))
+
+
+@pytest.mark.parametrize("dims", [{}, {301: "12..400"}])
+@pytest.mark.parametrize("shift", [1, 9])
+def test_edges_of_long_rolled_and_padded_rows(run, dims, shift):
+    x = normal("i32", 37, 301)
+    text = (
+        f"a = concatenate(x[:, -{shift}:], x[:, :-{shift}], axis=1); "
+        f"b = concatenate(x[{shift}:], x[:{shift}], axis=0); "
+        f"c = pad(x[2:, :-{shift + 3}], [1, {shift}], [1, 3]); "
+        "output y = a - 2 * b + reverse(c, [1])"
+    )
+    c = np.pad(x[2:, : -shift - 3], [(1, 1), (shift, 3)])
+    expected = np.roll(x, shift, 1) - 2 * np.roll(x, -shift, 0) + c[:, ::-1]
+    assert np.array_equal(run(text, dims, x=x), expected)
