@@ -302,7 +302,20 @@ private:
 } // namespace
 
 Launch emitRegisterStream(Evaluator &evaluator, const Tiling &tiling) {
-  return RegisterStream(evaluator, tiling).run();
+  const Expr &rows = evaluator.frame.row.extent;
+  if (rows.min() > tiling.lanes || tiling.rows == tiling.lanes)
+    return RegisterStream(evaluator, tiling).run();
+  // A model that takes a whole prompt also decodes, with one row. Either way
+  // there is then one block.
+  Tiling narrow = tiling;
+  narrow.rows = tiling.lanes;
+  narrow.columns = tiling.blockColumns % 8 == 0 ? 8 : tiling.columns;
+  Launch launch;
+  evaluator.e.ifElse(
+      evaluator.indices.emit(rows) <= tiling.lanes,
+      [&] { return RegisterStream(evaluator, narrow).run(), Vals(); },
+      [&] { return launch = RegisterStream(evaluator, tiling).run(), Vals(); });
+  return launch;
 }
 
 } // namespace kiln

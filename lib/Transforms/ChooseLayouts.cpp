@@ -91,10 +91,9 @@ static void readFromOutput(Value factor) {
 }
 
 void chooseLayouts(ProgramOp program, const Target &target) {
-  if (target.isThreaded())
-    for (DotGeneralOp dot : program.getOps<DotGeneralOp>())
-      if (findMatrixRoles(dot))
-        llvm::for_each(dot->getOperands(), readFromOutput);
+  for (DotGeneralOp dot : program.getOps<DotGeneralOp>())
+    if (findMatrixRoles(dot))
+      llvm::for_each(dot->getOperands(), readFromOutput);
   llvm::DenseSet<Value> known = findStaticValues(program);
   Streams streams = findStreams(program, target);
   for (Operation *op : llvm::to_vector(program.getOps<ReductionOp>())) {

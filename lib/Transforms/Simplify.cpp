@@ -30,42 +30,16 @@ static Value beforeWidening(Value value) {
   return widens ? convert.getX() : Value();
 }
 
-/// The bits that an i32 needs, its sign included, if it is made of narrower
-/// integers as a quantised factor is: converted, less a zero point.
-static int countBits(Value x, bool mayAdd = true) {
-  Operation *op = behindViews(x).getDefiningOp();
-  if (mayAdd && isa_and_present<AddOp, SubOp>(op))
-    return 1 + std::max(countBits(op->getOperand(0), false),
-                        countBits(op->getOperand(1), false));
-  if (ConstantOp splat = findSplat(x))
-    return static_cast<int>(
-        splat.getValue().getSplatValue<llvm::APInt>().getSignificantBits());
-  if (!isa_and_present<ConvertOp>(op))
-    return 32;
-  DType from = dtypeOf(op->getOperand(0));
-  return belongsTo(from, Integer) ? 8 * bytesOf(from) + !belongsTo(from, Signed)
-                                  : 32;
-}
-
-/// Products of narrow factors are exact in the wide type, so the sum is the
-/// same.
+/// Half-precision products are exact in f32, so the sum is the same.
 static void foldWidening(Operation *contraction) {
-  auto factors = llvm::to_vector<2>(contraction->getOperands());
-  if (llvm::all_of(factors, [](Value x) {
-        return dtypeOf(x) == DType::I32 && countBits(x) <= 16;
-      })) {
-    for (Value &x : factors)
-      x = ViewBuilder(contraction).convert(x, DType::I16);
-  } else {
-    llvm::transform(factors, factors.begin(), beforeWidening);
-    if (!factors[0] || !factors[1] ||
-        dtypeOf(factors[0]) != dtypeOf(factors[1]))
-      return;
-  }
-  contraction->setOperands(factors);
-  contraction->setAttr("out",
-                       DTypeAttr::get(contraction->getContext(),
-                                      dtypeOf(contraction->getResult(0))));
+  Value a = beforeWidening(contraction->getOperand(0));
+  Value b = beforeWidening(contraction->getOperand(1));
+  if (!a || !b || dtypeOf(a) != dtypeOf(b))
+    return;
+  contraction->setOperands({a, b});
+  contraction->setAttr(
+      "out",
+      DTypeAttr::get(a.getContext(), dtypeOf(contraction->getResult(0))));
 }
 
 /// A simpler value that equals the result of `op`, if there is one.

@@ -236,3 +236,13 @@ def test_the_nearest_of_a_few_centres(run):
     text = "output y = argmin(reduce_sum(c * c, [1]) - 2 * (x @ transpose(c, [1, 0])), 1)"
     assert np.array_equal(run(text, x=x, c=c), ((c * c).sum(1) - 2 * x @ c.T).argmin(1))
     assert count_streams(run) == 1
+
+
+@pytest.mark.parametrize("queries", [1, 5, 29])
+def test_a_few_queries_where_there_may_be_many(run, queries):
+    inputs = heads("f32", [3], queries, 203, 32)
+    text = f"{scores_text('f32')}; "
+    text += f"output y = softmax(select({ROWS} + 150 >= {COLUMNS}, s, -inf)) @ v"
+    y = run(text, {queries: "1..100", 203: "1..400"}, **inputs)
+    visible = np.arange(queries)[:, None] + 150 >= np.arange(203)
+    check_mixture(y, softmax(np.where(visible, scores_of(**inputs), -np.inf)), inputs["v"], "f32")
