@@ -36,7 +36,7 @@ def ScatterOp : Kiln_Op<"scatter", ArrayConstruct, ["x", "indices", "updates"],
     [Axes<"update_window_dims", "", 2>, Axes<"inserted_window_dims">,
      Axes<"scatter_dims_to_operand_dims">, Axis<"index_vector_dim", "", 1>,
      ScatterCombiner],
-    "x with windows of `updates` combined in at the positions in `indices`, as StableHLO defines it. Elements that fall outside are dropped; those that meet are combined in the order of `indices`, f16 and bf16 in f32", []>;
+    "x with windows of `updates` combined in at the positions in `indices`, as StableHLO defines it. Elements that fall outside are dropped; those that meet are combined in the order of `indices`, f16 and bf16 in f32. CUDA may take a long f32 sum in fixed point instead", []>;
 
 let internal = 1 in {
 def ExchangeOp : Kiln_Op<"exchange", Transpose, ["x"], [Ints<"masks">],
