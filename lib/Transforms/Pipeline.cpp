@@ -18,6 +18,7 @@ runAll(ProgramOp program, const Target &target, const PassOptions &options,
   expandSequences(program, target), done("expand-sequences");
   lowerComplex(program), done("lower-complex");
   simplify(program), done("simplify");
+  narrowIntegerProducts(program, target), done("narrow-integer-products");
   lowerConvolutions(program, target), done("lower-convolutions");
   if (options.contractFma)
     contractFma(program), done("contract-fma");

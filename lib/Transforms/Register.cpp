@@ -50,6 +50,7 @@ void registerPasses() {
   add<onAnyTarget<lowerComplex>>("lower-complex");
   add<onAnyTarget<simplify>>("simplify");
   add<onAnyTarget<contractFma>>("contract-fma");
+  add<narrowIntegerProducts>("narrow-integer-products");
   add<lowerConvolutions>("lower-convolutions");
   add<shareFactors>("share-factors");
   add<keepWeightsNarrow>("keep-weights-narrow");

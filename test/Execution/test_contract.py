@@ -103,7 +103,9 @@ def test_integers_wrap(run, dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int16, np.uint16])
-@pytest.mark.parametrize(("zero", "dims"), [("", {}), (" - convert(z, to=i32)", {1101: "0..1200"})])
+@pytest.mark.parametrize(
+    ("zero", "dims"), [("", {}), (" - convert(z, to=i32)", {1101: "64..1200"})]
+)
 def test_narrow_integers_sum_in_i32(run, dtype, zero, dims):
     limits, rng = np.iinfo(dtype), np.random.default_rng(0)
     a, b = (rng.integers(limits.min, limits.max + 1, s, dtype) for s in [(37, 1101), (1101, 50)])

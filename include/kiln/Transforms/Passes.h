@@ -22,6 +22,10 @@ void lowerComplex(ProgramOp program);
 /// conversions into contractions. No result changes.
 void simplify(ProgramOp program);
 
+/// Gives the factors of an i32 product a narrower type, if they fit one. No
+/// result changes.
+void narrowIntegerProducts(ProgramOp program, const Target &target);
+
 /// Turns a*b + c into fma, where the product has no other use and c is no
 /// product.
 void contractFma(ProgramOp program);
