@@ -299,7 +299,13 @@ private:
   std::pair<Expr, Expr> findDue(const Expr &panel, const Expr &number,
                                 const Expr &blocks) {
     Expr first = columns.begin + panel * tiling.columns;
-    // A shallow block reads long rows, and it is later rows that are due.
+    // A shallow block reads long rows, and it is later rows that are due,
+    // unless whole pages lie between them and they would share a cache set.
+    const Node &factor = bulkOf(*frame.columnFactor);
+    Expr pitch = factor.expr.strideOf(frame.depth.variable).value_or(1);
+    if (!isOneBlock && tiling.blockDepth <= 32 &&
+        mod(pitch * bytesOf(factor.dtype), 4096) == 0)
+      return {depth.begin, first + 384 / bytesOf(factor.dtype)};
     if (isOneBlock || tiling.blockDepth <= 32)
       return {depth.begin + !isOneBlock * 2 * tiling.blockDepth,
               first + isOneBlock * tiling.columns};
