@@ -163,13 +163,17 @@ private:
   /// A CPU's first sweep would wait for memory, and its others leave memory
   /// idle. So the second asks for as much of each tensor as the first has read,
   /// in the order of its addresses, and the last but one for the lines that the
-  /// last will write. A lone sweep down the columns does its own asking.
+  /// last will write. A lone sweep does its own asking if it goes down the
+  /// columns, or along several rows at once that are too short for the
+  /// processor to follow.
   void prefetch(size_t sweep, ArrayRef<Point> points, ArrayRef<Point> rows) {
     const Target &target = e.target();
     const Expr &length = frame.column.extent;
-    size_t asker =
-        schedule.rowsAreFast && sweeps.size() == 1 && wideStores.empty() ? 0
-                                                                         : 1;
+    bool jumps =
+        schedule.rowsAreFast ||
+        (rows.size() > 1 && length.max() > 128 &&
+         length.max() * bytesOf(frame.anchors[0]->operands[0]->dtype) <= 2048);
+    size_t asker = jumps && sweeps.size() == 1 && wideStores.empty() ? 0 : 1;
     auto isWanted = [&](Value tensor) {
       int64_t terms = (frame.batch.extent * frame.row.extent * length).max();
       return !target.isThreaded() &&
@@ -202,7 +206,9 @@ private:
             node->expr, rows[0].firstLane().with(frame.column, {0, true}));
         Expr progress = schedule.rowsAreFast ? mod(top, stride) * (length - 1) +
                                                    column * together + row - top
-                                             : (row - top) * length + column;
+                        : asker == 0
+                            ? column * together + (row - top) * point.lanes()
+                            : (row - top) * length + column;
         fetch(Evaluator::bufferOf(*node), node->tensor,
               corner + progress + max(stride, together) * length);
       }
