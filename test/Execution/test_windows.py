@@ -117,3 +117,10 @@ def test_max_pool(run, window, stride):
     padded = np.pad(x, [(0, 0)] * 2 + [(window // 2,) * 2] * 2, constant_values=-np.inf)
     windows = np.lib.stride_tricks.sliding_window_view(padded, (window, window), (2, 3))
     assert np.array_equal(y, windows[:, :, ::stride, ::stride].max((4, 5)))
+
+
+@pytest.mark.parametrize("width", [3, 4, 7])
+def test_padded_rows_that_leave_a_register_of_their_vector_empty(run, width):
+    x, w = whole("i64", 5, 1, 2, 3, width), whole("i64", 1, 1, 3, 1, 3)
+    y = run("output y = conv(x, w, padding=[2, 2, 2, 2, 2, 2])", x=x, w=w)
+    assert np.array_equal(y, convolve(x, w, padding=(2, 2)))

@@ -1,7 +1,5 @@
+#include "Masks.h"
 #include "kiln/Target/LLVM.h"
-#include "llvm/IR/IRBuilder.h"
-#include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -15,7 +13,6 @@
 #include "llvm/Transforms/Scalar/LowerExpectIntrinsic.h"
 #include "llvm/Transforms/Scalar/SimplifyCFG.h"
 
-#include <bit>
 #include <mutex>
 
 namespace kiln {
@@ -51,42 +48,6 @@ LLVMBackEnd::LLVMBackEnd(const Target::Processor &processor) {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   machine.reset(target->createTargetMachine(
       triple, processor.cpu, processor.features, options, llvm::Reloc::PIC_));
-}
-
-/// Turns a masked store of known, neighbouring lanes into plain ones. Before
-/// AVX-512 it is very slow. With AVX-512, LLVM 22 does this itself for one
-/// lane, but then forgets a truncation, and writes too many bytes.
-static void unmaskStores(llvm::Function &function, bool hasFastMasks) {
-  for (llvm::Instruction &instruction :
-       llvm::make_early_inc_range(llvm::instructions(function))) {
-    auto *store = dyn_cast<llvm::IntrinsicInst>(&instruction);
-    if (!store || store->getIntrinsicID() != llvm::Intrinsic::masked_store)
-      continue;
-    auto *mask = dyn_cast<llvm::ConstantVector>(store->getArgOperand(2));
-    if (!mask)
-      continue;
-    auto lanes = llvm::filter_to_vector(
-        llvm::seq(static_cast<int>(mask->getNumOperands())),
-        [&](int lane) { return mask->getOperand(lane)->isOneValue(); });
-    if (lanes.empty() || (hasFastMasks && lanes.size() > 1) ||
-        lanes.back() - lanes.front() >= std::ssize(lanes))
-      continue;
-    llvm::IRBuilder<> b(store);
-    llvm::Value *all = store->getArgOperand(0);
-    for (ArrayRef<int> rest = lanes; !rest.empty();) {
-      ArrayRef<int> part = rest.take_front(std::bit_floor(rest.size()));
-      rest = rest.drop_front(part.size());
-      llvm::Value *value = part.size() == 1
-                               ? b.CreateExtractElement(all, part[0])
-                               : b.CreateShuffleVector(all, part);
-      b.CreateAlignedStore(value,
-                           b.CreateConstGEP1_64(all->getType()->getScalarType(),
-                                                store->getArgOperand(1),
-                                                part[0]),
-                           llvm::Align(1));
-    }
-    store->eraseFromParent();
-  }
 }
 
 // Kernels arrive tiled, unrolled and vectorised, so all that is left is to
@@ -125,7 +86,7 @@ void LLVMBackEnd::optimize(llvm::Module &module) const {
       llvm::createModuleToFunctionPassAdaptor(std::move(functionPasses)));
   passes.run(module, moduleAnalyses);
   for (llvm::Function &function : module)
-    unmaskStores(function, machine->getTargetCPU() == "x86-64-v4");
+    simplifyMasks(function, machine->getTargetCPU() == "x86-64-v4");
 }
 
 std::string LLVMBackEnd::emit(llvm::Module &module,
