@@ -408,6 +408,9 @@ void Evaluator::prefetch(const Node *node, const Point &point) {
 }
 
 void Evaluator::prefetch(int buffer, const Expr &offset) {
+  // The load may belong to a sum inside the element, whose term is not known.
+  if (!indices.knows(offset))
+    return;
   const Array &array = arrays[buffer];
   e.prefetch(array.base,
              indices.emit(offset * (bitsOf(array.type) / 8), Prim::I64));

@@ -21,6 +21,14 @@ Expr Indices::name(Val value, const Expr &extent) {
   return variable;
 }
 
+bool Indices::knows(const Expr &expr) const {
+  bool all = true;
+  expr.forEachVariable([&](const Expr &variable) {
+    all &= isLane(variable) || variables.contains(variable);
+  });
+  return all;
+}
+
 bool Indices::varies(const Expr &expr) const {
   bool found = false;
   expr.forEachVariable([&](const Expr &variable) {

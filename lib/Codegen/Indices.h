@@ -23,6 +23,8 @@ public:
   Val emit(const Expr &expr, Prim type);
   /// Whether `expr` uses the lane, or a variable whose value is a vector.
   bool varies(const Expr &expr) const;
+  /// Whether each of its variables has a value.
+  bool knows(const Expr &expr) const;
 
   /// Whether no condition is negative: a scalar if all lanes agree, and nothing
   /// if that is certain.

@@ -142,3 +142,9 @@ def test_scatter_of_one_window_at_a_constant_place(run, combiner, start):
     expected = x.copy()
     expected[start : start + 4, start : start + 4] = u[: 10 - start, : 10 - start]
     assert run(text, x=x, u=u).tobytes() == expected.tobytes()
+
+
+def test_a_scan_that_may_be_large_enough_to_prefetch(run):
+    x = normal("i64", 16, 7, 1, 50)
+    y = run("output y = cumsum(x, 3)", {1: "0..1", 50: "0..50000"}, x=x)
+    assert np.array_equal(y, x.cumsum(3))
