@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from programs import assert_close, normal, wide
+from programs import DTYPES, assert_close, normal, wide
 
 SHAPES = [(1, 13), (5, 31), (70, 128), (9, 1000), (300, 4096), (2, 70001)]
 
@@ -116,3 +116,16 @@ def test_moments_over_axes_with_sizes_at_run_time(run):
     v, s = run(text + "output s = reduce_sum(x, [0, 1, 2])", {70: "1..900", 301: "1..800"}, x=x)
     assert_close(v, wide(x).var((1, 2)), 8)
     assert_close(s, wide(x).sum(), 8)
+
+
+@pytest.mark.parametrize(("dtype", "reach"), [("f32", 125), ("f64", 810)])
+def test_exp_below_the_maximum_is_accurate_down_to_zero(run, target, dtype, reach):
+    x = np.linspace(-reach, 0, 4 * 5001).astype(DTYPES[dtype]).reshape(5001, 4).T.copy()
+    x[:, 0], x[1, 1], x[2, 1], x[3, 1] = 0, -np.inf, np.nan, np.inf
+    y = run("output y = exp(x - reduce_max(x, 1, keepdims=true))", x=x)
+    expected = np.exp(x[:2].astype(np.longdouble)).astype(x.dtype)
+    limits, flushes = np.finfo(x.dtype), target.startswith("vulkan")
+    allowed = np.maximum((3 if flushes else 2) * np.spacing(expected), limits.tiny * flushes)
+    assert (np.abs(y[:2] - expected) <= allowed).all()
+    assert np.isnan(y[2]).all()
+    assert np.array_equal(y[3], np.where(np.arange(5001) == 1, np.nan, 0), equal_nan=True)
