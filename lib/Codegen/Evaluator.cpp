@@ -3,7 +3,6 @@
 #include "kiln/Analysis/Demand.h"
 #include "kiln/Analysis/Static.h"
 #include "kiln/Analysis/Windows.h"
-#include "kiln/Codegen/Math.h"
 
 namespace kiln {
 
@@ -204,28 +203,13 @@ Val Evaluator::shared(const Node *node, ArrayRef<Val> operands,
   return value;
 }
 
-/// Whether `node` is exp(x - max(x)) in f32 or f64, as in a softmax.
-static bool decays(const Node *node) {
-  if (!isa<ExpOp>(node->op()) || isHalf(node->dtype))
-    return false;
-  const Node *gap = node->operands[0];
-  if (gap->kind != Node::Apply || !isa<SubOp>(gap->op()))
-    return false;
-  const Node *peak = gap->operands[1];
-  return peak->kind == Node::Reduce && peak->combiner == Combiner::Max &&
-         peak->operands[0] == gap->operands[0];
-}
-
 Val Evaluator::apply(const Node *node, const Point &point) {
   Vals operands;
   for (const Node *operand : node->operands)
     operands.push_back(get(operand, point));
   return shared(node, operands, [&] {
-    bool exact = !inexact.contains(node->op());
-    if (decays(node))
-      return elementary::decay(operands[0], exact ? elementary::Accuracy::Full
-                                                  : elementary::Accuracy::Half);
-    return emitElementwise(cast<ElementwiseOp>(node->op()), operands, exact);
+    return emitElementwise(cast<ElementwiseOp>(node->op()), operands,
+                           !inexact.contains(node->op()));
   });
 }
 

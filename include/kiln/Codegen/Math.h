@@ -38,9 +38,6 @@ extern const Function<Val> sin, cos, tan, asin, acos, atan;
 extern const Function<Val> sinh, cosh, tanh, asinh, acosh, atanh;
 extern const Function<Val, Val> divide, hypot, pow, xlogy, atan2;
 
-/// exp(x) for an x that is not positive, within the bound of `exp`.
-Val decay(Val x, Accuracy accuracy);
-
 /// The exact remainder, with the sign of `a`.
 Val fmod(Val a, Val b);
 

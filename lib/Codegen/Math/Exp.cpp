@@ -44,25 +44,6 @@ const Function<Val> exp{
       return boundedExp(clampMagnitude(x, expLimit(x)), {}, accuracy);
     }};
 
-Val decay(Val x, Accuracy accuracy) {
-  const Target &target = targetOf(x);
-  if (!target.ieeeArithmetic || target.bitsOf(Estimate::Exp2) > 0)
-    return exp(x, accuracy);
-  x = maximum(x, -expLimit(x));
-  if (target.nativeLdexp)
-    return boundedExp(x, {}, accuracy);
-  // The power of two stays normal if the polynomial is scaled down instead.
-  int lift = Format(x).wide ? 192 : 64;
-  Whole n(x, log2e, lift);
-  Val rest = reduce(x, {}, n.value(), 1, accuracy), sum;
-  for (double term :
-       llvm::reverse(choose(table::exp, x, accuracy).coefficients)) {
-    Val scaled = constantLike(x, std::ldexp(term, -lift));
-    sum = sum.isEmitted() ? fma(sum, rest, scaled) : scaled;
-  }
-  return fma(sum, rest, std::ldexp(1, -lift)) * n.powerOfTwo();
-}
-
 ExpParts::ExpParts(Val x, Val nearX, Accuracy accuracy) : n(nearX, log2e) {
   Val rest = reduce(x, {}, n.value(), 1, accuracy);
   excess = fma(choose(table::expm1, x, accuracy)(rest), rest * rest, rest);

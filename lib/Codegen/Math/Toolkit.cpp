@@ -88,8 +88,8 @@ Val roughInverse(Val x) {
              : 1 / x;
 }
 
-Whole::Whole(Val x, double factor, int lift)
-    : shifter(std::ldexp(1.5, Format(x).fraction) + Format(x).bias + lift),
+Whole::Whole(Val x, double factor)
+    : shifter(std::ldexp(1.5, Format(x).fraction) + Format(x).bias),
       shifted(fma(x, factor, shifter)) {}
 
 Val Whole::value() const { return shifted - shifter; }

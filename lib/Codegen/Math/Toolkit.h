@@ -81,11 +81,10 @@ Val roughInverse(Val x);
 /// The whole number nearest to x * factor, below a quarter of 2^fraction.
 class Whole {
 public:
-  /// `powerOfTwo` then adds `lift` to its exponent, at no cost.
-  Whole(Val x, double factor, int lift = 0);
+  Whole(Val x, double factor);
 
   Val value() const;
-  /// Only the bits that a fraction has are right, and only without a lift.
+  /// Only the bits that a fraction has are right.
   Val lowBits() const;
   Val toI32() const;
   /// 2^(value + offset), which must be a normal number.
