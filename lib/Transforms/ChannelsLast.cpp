@@ -10,6 +10,7 @@
 // taken for each channel first, and then for each group of them.
 #include "ChannelsLast.h"
 
+#include "LayoutCosts.h"
 #include "NarrowProducts.h"
 #include "kiln/Analysis/Frame.h"
 #include "kiln/Analysis/Static.h"
@@ -25,8 +26,7 @@ Axes toPlanes(size_t rank) {
       mlir::invertPermutationVector(toChannelsLast(rank)));
 }
 
-double sizeOf(const Expr &extent) { return static_cast<double>(extent.max()); }
-double sizeOf(Value x) { return sizeOf(typeOf(x).getElementCount()); }
+int64_t sizeOf(Value x) { return typeOf(x).getElementCount().max(); }
 
 /// What an image is a view of.
 struct Origin {
@@ -69,16 +69,6 @@ Value findUngrouped(Value x) {
 bool isPadded(ConvOp conv) {
   return llvm::any_of(conv.getPadding(),
                       [](int64_t edge) { return edge != 0; });
-}
-
-/// On a CPU. A stencil with several channels in a group would shuffle each
-/// load.
-bool isBestAsProduct(ConvOp conv) {
-  auto groups = static_cast<int64_t>(conv.getGroups());
-  int64_t filters = shapeOf(conv)[1].max();
-  return isAnchor(conv) ? filters > groups
-                        : groups > 1 && filters >= 4 * groups &&
-                              product(conv.getReducedShape()).max() > 16;
 }
 
 class Turner {
@@ -259,77 +249,6 @@ private:
     return b.reshape(turnBack(b, copy->getResult(0)), shapeOf(result));
   }
 
-  /// Cycles, on a core that adds two vectors of products in each.
-  struct Costs {
-    double planes, channels, fast = HUGE_VAL;
-  };
-
-  Costs estimate(ConvOp conv) {
-    Value x = conv.getX(), w = conv.getW();
-    const Shape &shape = shapeOf(conv);
-    double lanes =
-        target.vectorBytes /
-        static_cast<double>(std::max(bytesOf(widen(dtypeOf(conv))), 4));
-    auto vectors = [&](double count) { return std::ceil(count / lanes); };
-    auto transposing = [&](Value tensor) {
-      return 5 * sizeOf(tensor) / lanes + 200;
-    };
-    auto groups = static_cast<double>(conv.getGroups());
-    double images = sizeOf(shape[0]), filters = sizeOf(shape[1]),
-           pixels = sizeOf(product(ArrayRef(shape).drop_front(2))),
-           depth = sizeOf(product(conv.getReducedShape()));
-    bool isStrided = !conv.getStrides().empty() && conv.getStrides().back() > 1;
-    bool isMatrix = findMatrixRoles(conv) || isBestAsProduct(conv);
-
-    Costs costs;
-    if (isMatrix) {
-      costs.planes =
-          images * vectors(pixels) * depth *
-          (filters / 2 + groups * (isStrided || groups > 1 ? 24 : 4));
-      costs.channels = images * pixels * depth * groups *
-                       std::max(vectors(filters / groups) / 2, 0.7);
-    } else {
-      double width = sizeOf(shape.back());
-      costs.planes = images * filters * pixels / width * vectors(width) *
-                     depth * (isStrided ? 4 : 2);
-      costs.channels =
-          images * pixels * vectors(filters) * depth *
-          (groups > 1 && shapeOf(x)[1].max() * filters != groups * groups ? 3
-                                                                          : 1);
-    }
-    Origin origin(x);
-    double around = (origin.tensor ? 0 : transposing(x)) +
-                    (wanted.contains(conv) ? 0 : transposing(conv)) +
-                    (known.contains(w) ? 0 : transposing(w));
-    costs.planes += (origin.isChannelsLast ? transposing(x) : 0) +
-                    (wanted.contains(conv) ? transposing(conv) : 0);
-    costs.channels += around;
-    if (canBeFast(conv)) {
-      double channels = depth / 9, tiles = images *
-                                           std::ceil(sizeOf(shape[2]) / 2) *
-                                           std::ceil(sizeOf(shape[3]) / 2);
-      double transform = 48, shared = std::min(tiles, 64.0);
-      costs.fast =
-          around +
-          tiles * (channels * vectors(filters) * (9 + transform / shared) +
-                   transform * (vectors(channels) + 2 * vectors(filters)));
-    }
-    return costs;
-  }
-
-  /// From 8 channels on, its error is within that of a plain sum.
-  bool canBeFast(ConvOp conv) const {
-    const Shape &w = shapeOf(conv.getW());
-    auto isOne = [](int64_t entry) { return entry == 1; };
-    return belongsTo(dtypeOf(conv), Float) && target.ieeeArithmetic &&
-           !(target.pairedProducts && dtypeOf(conv.getW()) == DType::BF16) &&
-           conv.getGroups() == 1 && w.size() == 4 && w[2] == 3 && w[3] == 3 &&
-           w[0].isConstant() && w[1].isConstant() && w[1].max() >= 8 &&
-           w[1].max() <= 4096 && findMatrixRoles(conv) &&
-           llvm::all_of(conv.getStrides(), isOne) &&
-           llvm::all_of(conv.getDilation(), isOne);
-  }
-
   /// Lanes that lie along the channels then read neighbouring weights.
   static void storeFiltersLast(ConvOp conv) {
     ViewBuilder b(conv);
@@ -367,17 +286,23 @@ private:
       return layOutForMatrixUnits(conv);
     if (Value sum = isAnchor(conv) ? takeTapsAsFilters(conv) : nullptr)
       return sum;
-    Costs costs = estimate(conv);
+    Origin origin(x);
+    LayoutCosts costs =
+        estimateLayouts(conv, target,
+                        {.inputIsChannelsLast = origin.isChannelsLast,
+                         .inputIsStored = origin.tensor != nullptr,
+                         .resultIsWanted = wanted.contains(conv),
+                         .filtersAreKnown = known.contains(conv.getW())});
     bool isProduct = isBestAsProduct(conv);
     if (costs.planes < std::min(costs.channels, costs.fast) ||
         (isAnchor(conv) && !isProduct && conv.getGroups() == 1)) {
-      if (Origin(x).isChannelsLast)
+      if (origin.isChannelsLast)
         conv.getXMutable().assign(MaterializeOp::create(b, x));
       return nullptr;
     }
 
     // A large stencil would branch at each of its taps.
-    bool hasManyTaps = sizeOf(product(conv.getReducedShape())) > 16;
+    bool hasManyTaps = product(conv.getReducedShape()).max() > 16;
     if (costs.fast < costs.channels)
       markRewrite(conv, fastConvolution);
     else if (!isProduct)
