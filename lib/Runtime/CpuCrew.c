@@ -87,11 +87,12 @@ static void *serve(void *given) {
 static kiln_crew *start_crew(unsigned threads) {
   size_t bytes = kiln_board_bytes(threads);
   kiln_crew *crew = calloc(1, sizeof *crew + threads * sizeof *crew->workers);
-  if (!crew || !(crew->board = aligned_alloc(KILN_APART, bytes))) {
+  kiln_board *board = crew ? aligned_alloc(KILN_APART, bytes) : NULL;
+  if (!board) {
     free(crew);
     return NULL;
   }
-  memset(crew->board, 0, bytes);
+  crew->board = memset(board, 0, bytes);
   crew->threads = threads;
   crew->borrowed = true;
   /* The others take the shares of threads that the system refuses. */

@@ -48,7 +48,7 @@ public:
       Cell position =
           takeAlongRows(list->runs, place >> list->shift).convert(DType::I64)
               << list->shift |
-          place.convert(DType::I64) & ((1 << list->shift) - 1);
+          (place.convert(DType::I64) & ((1 << list->shift) - 1));
       return {b, b.padTo(position.value(), 1, shape[1])};
     }
     int low = bitsFor(shape[1].max() - 1);

@@ -174,7 +174,7 @@ private:
   void fillTensorMap(const TensorMap &map, Value tensor) {
     constexpr size_t rank = std::extent_v<decltype(kiln_tensor_map::extents)>;
     fillSlot(b.CreateAdd(addressOf(tensor), evaluate(map.byteOffset)));
-    fillSlots({map.elementBytes, map.extents.size(), map.swizzleBytes}, 3);
+    fillSlots({map.elementBytes, std::ssize(map.extents), map.swizzleBytes}, 3);
     fillSlots(map.extents, rank);
     fillSlots(map.strideBytes, rank - 1);
     fillSlots(Shape(map.box.begin(), map.box.end()), rank);
